@@ -1,0 +1,5 @@
+//! Reads PTX, cubins, fatbins and mangled names.
+
+mod types;
+
+pub use types::*;

@@ -1,0 +1,107 @@
+//! What an image or a name tells about kernels and their parameters.
+
+/// A number or a boolean, as device code stores it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Scalar {
+    Bool,
+    Int8,
+    UInt8,
+    Int16,
+    UInt16,
+    Int32,
+    UInt32,
+    Int64,
+    UInt64,
+    Half,
+    BFloat16,
+    Float,
+    Double,
+}
+
+impl Scalar {
+    pub const fn size(self) -> usize {
+        match self {
+            Self::Bool | Self::Int8 | Self::UInt8 => 1,
+            Self::Int16 | Self::UInt16 | Self::Half | Self::BFloat16 => 2,
+            Self::Int32 | Self::UInt32 | Self::Float => 4,
+            Self::Int64 | Self::UInt64 | Self::Double => 8,
+        }
+    }
+}
+
+/// A C++ parameter type, reduced to what decides which arguments it takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SourceType {
+    Scalar(Scalar),
+    /// A CUDA vector such as `double2`, `__half2` or `dim3`.
+    Vector {
+        base: Scalar,
+        lanes: usize,
+    },
+    /// A pointer or reference. The element is the scalar, or a vector's base type; `None` for `void`, `char`, structs
+    /// and all else, which take any memory.
+    Pointer(Option<Scalar>),
+    /// A struct, an enum or an unusual built-in type: a name does not tell which.
+    Other,
+}
+
+/// A parameter as the source declares it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SourceParameter {
+    pub kind: SourceType,
+    /// The type for people, such as `const float*`.
+    pub spelling: String,
+}
+
+/// A mangled name, read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Demangled {
+    /// The name in the source, with namespaces and template arguments but no return type or parameters:
+    /// `ns::scale<float>`. An anonymous namespace is left out.
+    pub name: String,
+    /// `None` for a variable, or where the types cannot be worked out.
+    pub parameters: Option<Vec<SourceParameter>>,
+}
+
+/// How PTX declares a parameter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PtxClass {
+    /// `.u32`, `.s64` and the like. Pointers and enums look like this too.
+    Integer,
+    /// `.f16`, `.f32` or `.f64`.
+    Float,
+    /// `.b32` and the like: an integer, a float or a pointer.
+    Bits,
+    /// An array, which is how a struct or a vector is passed.
+    Bytes,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PtxParameter {
+    pub class: PtxClass,
+    pub size: usize,
+    /// Where it starts among the kernel's argument bytes.
+    pub offset: usize,
+}
+
+/// A kernel in an image, under its symbol (mangled, unless it is `extern "C"`).
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Kernel {
+    pub symbol: String,
+    /// Known from PTX only.
+    pub parameters: Option<Vec<PtxParameter>>,
+}
+
+/// A `__device__`, `__constant__` or `__managed__` variable in an image.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Global {
+    pub symbol: String,
+    pub size: usize,
+}
+
+/// The kernels and variables that an image defines.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Symbols {
+    pub kernels: Vec<Kernel>,
+    pub globals: Vec<Global>,
+}

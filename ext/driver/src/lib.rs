@@ -1,0 +1,2 @@
+//! Safe Rust over the CUDA driver: ownership, waiting, launches and transfers.
+pub mod api;

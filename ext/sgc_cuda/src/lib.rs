@@ -1,0 +1,1 @@
+//! The native extension of the sgc-cuda gem.
