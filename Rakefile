@@ -1,0 +1,5 @@
+# frozen_string_literal: true
+
+# The tasks are in rakelib/. `rake -T` lists them.
+
+task default: :spec
