@@ -105,3 +105,12 @@ pub struct Symbols {
     pub kernels: Vec<Kernel>,
     pub globals: Vec<Global>,
 }
+
+impl Symbols {
+    /// Leaves out string literals, which the compiler names `$str`, `$str$1` and so on.
+    pub(crate) fn add_global(&mut self, global: Global) {
+        if global.symbol != "$str" && !global.symbol.starts_with("$str$") {
+            self.globals.push(global);
+        }
+    }
+}
