@@ -6,9 +6,13 @@ mod cubin;
 mod error;
 mod fatbin;
 mod image;
+mod lookup;
+mod mangled;
 pub mod ptx;
 mod types;
 
 pub use error::ImageError;
 pub use image::{Format, Image, MAX_IMAGE_BYTES};
+pub use lookup::{find, source_name, source_signature};
+pub use mangled::{demangle, parameters_of_type_argument};
 pub use types::*;
