@@ -45,13 +45,15 @@ def run_cargo(target_dir)
              "--target-dir", target_dir, "--message-format", "json-render-diagnostics"]
   Open3.popen3({ "RUBY" => RbConfig.ruby }, *command) do |_input, output, progress, cargo|
     messages = Thread.new { output.binmode.readlines }
-    log = progress.binmode.each_line.map { |line| line.tap { $stderr << line } }.join
+    log = relay(progress)
     abort "\n#{remedy_for(log)}" unless cargo.value.success?
     messages.value.map { |line| JSON.parse(line) }
   end
 rescue Errno::ENOENT
   abort NO_CARGO
 end
+
+def relay(progress) = progress.binmode.each_line.map { |line| line.tap { $stderr << line } }.join
 
 def remedy_for(log)
   REMEDIES.find { |symptom, _| symptom.match?(log) }&.last || "cargo could not build sgc-cuda; its output is above."

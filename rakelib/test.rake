@@ -1,0 +1,20 @@
+# frozen_string_literal: true
+
+require "shellwords"
+require_relative "support/project"
+
+# Finds the NVRTC that bin/setup installed, when rake is run by hand.
+task :nvrtc do
+  installed = File.join(Project::ROOT, ".tools/nvrtc/nvidia/cu13/lib")
+  ENV["SGC_CUDA_NVRTC"] ||= installed if Dir.exist?(installed)
+end
+
+desc "Run the specs (SPEC names files, SPEC_OPTS gives RSpec's options)"
+task spec: %i[compile nvrtc] do
+  sh RbConfig.ruby, "-rrspec/core", "-e", "RSpec::Core::Runner.invoke", "--", *ENV.fetch("SPEC", "spec").shellsplit
+end
+
+desc "Run the Rust tests"
+task cargo_test: :nvrtc do
+  sh Project.cargo, "test", "--locked", "--workspace", "--exclude", "sgc_cuda"
+end
