@@ -58,7 +58,7 @@ impl Parser<'_> {
                 Node::new(Kind::Expression(["(", " ? ", ")"]), [condition, branches])
             }
             "sp" => Node::new(Kind::Expansion, [self.expression()?]),
-            "sr" => Node::new(Kind::Scoped, [self.type_()?, self.simple_name()?]),
+            "sr" => self.scoped_name(),
             "fp" => self.function_parameter(),
             "fL" => {
                 let _level = self.number()?;
@@ -67,6 +67,19 @@ impl Parser<'_> {
             }
             _ => None,
         }
+    }
+
+    /// `T::value` or `std::is_integral<T>::value`. Unlike those in a type, its scopes take no back references.
+    fn scoped_name(&mut self) -> Option<Node> {
+        let (outermost, inner) = if self.rest.first()?.is_ascii_digit() {
+            (self.simple_name()?, self.list(Self::simple_name)?)
+        } else if self.eat("N") {
+            (self.type_()?, self.list(Self::simple_name)?)
+        } else {
+            (self.type_()?, Vec::new())
+        };
+        let mut members = inner.into_iter().chain([self.simple_name()?]);
+        members.try_fold(outermost, |scope, member| Node::new(Kind::Scoped, [scope, member]))
     }
 
     fn simple_name(&mut self) -> Option<Node> {
