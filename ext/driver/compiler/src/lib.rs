@@ -1,1 +1,122 @@
 //! Compiles CUDA C++ with NVRTC, through a disk cache.
+//!
+//! Calls block and need a large stack. They may run on several threads at once, and in a forked child.
+
+mod arch;
+mod cache;
+mod entry;
+mod flags;
+mod headers;
+mod includes;
+mod job;
+mod kernels;
+mod lexer;
+mod nvrtc;
+mod signatures;
+mod sources;
+#[cfg(test)]
+mod testing;
+mod text;
+
+use std::path::PathBuf;
+
+use sgc_loader::toolkit::{self, Component, NotFound};
+
+use cache::Cache;
+use job::Job;
+use nvrtc::Nvrtc;
+
+/// The most bytes that a source or a header may have.
+pub const MAX_SOURCE_BYTES: usize = 64 << 20;
+
+/// What to compile, and how.
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    pub source: Vec<u8>,
+    /// The file name shown in errors.
+    pub name: Vec<u8>,
+    /// The source file's folder, for its `#include "..."`. Without one, the working directory serves.
+    pub directory: Option<PathBuf>,
+    /// `sm_90`, `sm_90a`, or `compute_90` for PTX only. An `-arch` among the options takes its place.
+    pub arch: String,
+    /// An arch newer than NVRTC compiles to PTX for the newest that it knows, instead of failing.
+    pub ptx_fallback: bool,
+    pub defines: Vec<(String, Option<Vec<u8>>)>,
+    pub include_paths: Vec<PathBuf>,
+    /// Each header's name, as `#include` spells it, and its text.
+    pub headers: Vec<(String, Vec<u8>)>,
+    /// NVRTC's own flags.
+    pub options: Vec<String>,
+    /// Templates to instantiate, such as `scale<float>`.
+    pub instantiate: Vec<String>,
+    pub cache: bool,
+    /// The CUDA release whose NVRTC is preferred.
+    pub driver_major: Option<u32>,
+}
+
+/// A compiled program.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Compiled {
+    /// Has no trailing NUL.
+    pub ptx: Vec<u8>,
+    pub cubin: Option<Vec<u8>>,
+    pub log: String,
+    pub cached: bool,
+    /// Each `instantiate` expression and its symbol.
+    pub instances: Vec<(String, String)>,
+    /// Each `extern "C"` kernel's symbol, and a mangled name for `sgc_image::parameters_of_type_argument`.
+    /// A kernel that C++ cannot name on its own, such as one with an overload, is left out.
+    pub signatures: Vec<(String, String)>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum CompileError {
+    #[error(transparent)]
+    NotFound(#[from] NotFound),
+    /// A bad argument, which the text names.
+    #[error("{0}")]
+    Invalid(String),
+    /// The message holds the first errors, and the log all that the compiler said.
+    #[error("{message}")]
+    Failed { message: String, log: String },
+}
+
+/// Compiles a request, or takes the result from the cache without loading NVRTC.
+pub fn compile(request: &Request) -> Result<Compiled, CompileError> {
+    let job = Job::new(request)?;
+    let cache = if request.cache { Cache::open() } else { None };
+    let expected = match toolkit::locate(Component::Nvrtc, request.driver_major) {
+        Some(path) => path,
+        None => toolkit::open(Component::Nvrtc, request.driver_major)?.path,
+    };
+    let mut inputs = job.read_inputs(&expected);
+    if let Some(hit) = cache.as_ref().zip(inputs.key).and_then(|(cache, key)| cache.read(&key)) {
+        return Ok(hit);
+    }
+
+    let nvrtc = Nvrtc::load(request.driver_major)?;
+    if nvrtc.path() != expected {
+        inputs = job.read_inputs(nvrtc.path());
+        if let Some(hit) = cache.as_ref().zip(inputs.key).and_then(|(cache, key)| cache.read(&key)) {
+            return Ok(hit);
+        }
+    }
+    let compiled = job.compile(&nvrtc, &inputs)?;
+    // A header may have been saved while the compiler ran.
+    if let Some((cache, key)) = cache.zip(inputs.key)
+        && job.read_inputs(nvrtc.path()).key == Some(key)
+    {
+        cache.write(&key, &compiled);
+    }
+    Ok(compiled)
+}
+
+/// The cache's folder, which may not exist yet. `None` when there is no home, or the folder is not safe to use.
+pub fn cache_directory() -> Option<PathBuf> {
+    Cache::open().map(Cache::into_directory)
+}
+
+/// The folders of the CUDA headers that match NVRTC. Empty when none are installed.
+pub fn header_directories(driver_major: Option<u32>) -> Result<Vec<PathBuf>, NotFound> {
+    Ok(headers::matching(&toolkit::open(Component::Nvrtc, driver_major)?.path))
+}

@@ -2,5 +2,6 @@
 
 mod library;
 pub mod table;
+pub mod toolkit;
 
 pub use library::Library;

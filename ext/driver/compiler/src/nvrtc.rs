@@ -1,0 +1,287 @@
+//! NVRTC itself: loading it, in a forked child too, and running it once.
+
+use std::ffi::{CStr, CString, c_char, c_int};
+use std::fs::File;
+use std::os::fd::{FromRawFd, IntoRawFd};
+use std::path::{Path, PathBuf};
+use std::ptr;
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError};
+
+use cudarc::nvrtc::sys::nvrtcProgram;
+use sgc_loader::Library;
+use sgc_loader::table::{self, Failure};
+use sgc_loader::toolkit::{self, Component};
+
+use crate::CompileError;
+
+mod api {
+    use super::{c_char, c_int, nvrtcProgram};
+
+    sgc_loader::entry_points! {
+        checked against cudarc::nvrtc::sys;
+
+        fn nvrtcVersion(major: *mut c_int, minor: *mut c_int);
+        fn nvrtcGetNumSupportedArchs(count: *mut c_int);
+        fn nvrtcGetSupportedArchs(archs: *mut c_int);
+        fn nvrtcCreateProgram(
+            program: *mut nvrtcProgram, source: *const c_char, name: *const c_char, header_count: c_int,
+            headers: *const *const c_char, header_names: *const *const c_char,
+        );
+        fn nvrtcDestroyProgram(program: *mut nvrtcProgram);
+        fn nvrtcAddNameExpression(program: nvrtcProgram, expression: *const c_char);
+        fn nvrtcCompileProgram(program: nvrtcProgram, flag_count: c_int, flags: *const *const c_char);
+        fn nvrtcGetLoweredName(program: nvrtcProgram, expression: *const c_char, name: *mut *const c_char);
+        fn nvrtcGetProgramLogSize(program: nvrtcProgram, size: *mut usize);
+        fn nvrtcGetProgramLog(program: nvrtcProgram, log: *mut c_char);
+        fn nvrtcGetPTXSize(program: nvrtcProgram, size: *mut usize);
+        fn nvrtcGetPTX(program: nvrtcProgram, ptx: *mut c_char);
+        fn nvrtcGetCUBINSize(program: nvrtcProgram, size: *mut usize);
+        fn nvrtcGetCUBIN(program: nvrtcProgram, cubin: *mut c_char);
+    }
+}
+
+const INVALID_OPTION: u32 = 5;
+const COMPILATION_ERROR: u32 = 6;
+
+/// One process's use of the library. A forked child makes its own, so it never waits for its parent's lock.
+struct Process {
+    id: u32,
+    users: AtomicUsize,
+    /// It was forked while a thread was inside NVRTC, whose own locks then stay held for ever.
+    inherited_busy: bool,
+    /// The library's path, once the table is filled.
+    loaded: Mutex<Option<PathBuf>>,
+}
+
+impl Process {
+    fn current() -> &'static Self {
+        static CURRENT: AtomicPtr<Process> = AtomicPtr::new(ptr::null_mut());
+        let id = std::process::id();
+        loop {
+            let address = CURRENT.load(Ordering::SeqCst);
+            // SAFETY: it holds null or a leaked box.
+            let inherited_busy = match unsafe { address.as_ref() } {
+                Some(process) if process.id == id => return process,
+                Some(parent) => parent.inherited_busy || parent.users.load(Ordering::SeqCst) > 0,
+                None => false,
+            };
+            let fresh = Box::new(Self { id, users: AtomicUsize::new(0), inherited_busy, loaded: Mutex::new(None) });
+            let _ = CURRENT.compare_exchange(address, Box::into_raw(fresh), Ordering::SeqCst, Ordering::SeqCst);
+        }
+    }
+
+    fn fill_table(&self, driver_major: Option<u32>) -> Result<PathBuf, CompileError> {
+        let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(path) = &*loaded {
+            return Ok(path.clone());
+        }
+        let mut found = toolkit::open(Component::Nvrtc, driver_major)?;
+        if self.inherited_busy {
+            found.library = open_copy(&found.path).map_err(|reason| {
+                broken(format!("this process was forked during a compile, and cannot load NVRTC afresh: {reason}"))
+            })?;
+        }
+        table::resolve(api::SLOTS, |name| found.library.symbol(name));
+        Ok(loaded.insert(found.path).clone())
+    }
+}
+
+/// The loader gives a copy of the file fresh state, and so fresh locks.
+fn open_copy(path: &Path) -> Result<Library, String> {
+    let copy = || {
+        // SAFETY: the name is a C string.
+        let descriptor = unsafe { libc::memfd_create(c"libnvrtc".as_ptr(), libc::MFD_CLOEXEC) };
+        if descriptor < 0 {
+            return Err(std::io::Error::last_os_error());
+        }
+        // SAFETY: nothing else owns the new descriptor.
+        let mut copy = unsafe { File::from_raw_fd(descriptor) };
+        std::io::copy(&mut File::open(path)?, &mut copy)?;
+        // It stays open: the loader would take a later copy with the same number for this one.
+        Ok(copy.into_raw_fd())
+    };
+    Library::open(format!("/proc/self/fd/{}", copy().map_err(|error| error.to_string())?).as_ref())
+}
+
+/// The loaded compiler. It counts as in use until it is dropped.
+pub struct Nvrtc {
+    process: &'static Process,
+    path: PathBuf,
+    pub version: (c_int, c_int),
+}
+
+/// One run's input.
+#[derive(Clone)]
+pub struct Unit {
+    pub path: Vec<u8>,
+    pub source: Vec<u8>,
+    pub headers: Vec<(Vec<u8>, Vec<u8>)>,
+    pub flags: Vec<Vec<u8>>,
+    pub expressions: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    Compiled,
+    BadFlag,
+    BadSource,
+}
+
+/// One run's output. All but the log is empty unless it compiled.
+pub struct Output {
+    pub verdict: Verdict,
+    pub log: String,
+    pub ptx: Vec<u8>,
+    pub cubin: Vec<u8>,
+    /// The symbol of each expression.
+    pub symbols: Vec<Option<String>>,
+}
+
+impl Nvrtc {
+    pub fn load(driver_major: Option<u32>) -> Result<Self, CompileError> {
+        let process = Process::current();
+        process.users.fetch_add(1, Ordering::SeqCst);
+        let mut nvrtc = Self { process, path: PathBuf::new(), version: (0, 0) };
+        nvrtc.path = process.fill_table(driver_major)?;
+        // SAFETY: both point to integers.
+        unsafe { api::nvrtcVersion(&mut nvrtc.version.0, &mut nvrtc.version.1) }?;
+        Ok(nvrtc)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn title(&self) -> String {
+        format!("NVRTC {}.{}", self.version.0, self.version.1)
+    }
+
+    pub fn supported_archs(&self) -> Result<Vec<u32>, CompileError> {
+        let mut count = 0;
+        // SAFETY: it points to an integer.
+        unsafe { api::nvrtcGetNumSupportedArchs(&mut count) }?;
+        let mut archs = vec![0; count.unsigned_abs() as usize];
+        // SAFETY: there is room for the count that NVRTC gave.
+        unsafe { api::nvrtcGetSupportedArchs(archs.as_mut_ptr()) }?;
+        Ok(archs.into_iter().map(c_int::unsigned_abs).collect())
+    }
+
+    pub fn run(&self, unit: &Unit) -> Result<Output, CompileError> {
+        let names = Strings::new(unit.headers.iter().map(|(name, _)| name))?;
+        let texts = Strings::new(unit.headers.iter().map(|(_, text)| text))?;
+        let (flags, expressions) = (Strings::new(&unit.flags)?, Strings::new(&unit.expressions)?);
+        let (source, path) = (c_string(&unit.source)?, c_string(&unit.path)?);
+        let mut program = Program(ptr::null_mut());
+        // SAFETY: all are C strings, or arrays of them with their counts, and outlive the program.
+        let status = unsafe {
+            let (texts, count, names) = (texts.pointers.as_ptr(), names.count, names.pointers.as_ptr());
+            api::nvrtcCreateProgram(&mut program.0, source.as_ptr(), path.as_ptr(), count, texts, names)?;
+            for &expression in &expressions.pointers {
+                api::nvrtcAddNameExpression(program.0, expression)?;
+            }
+            api::nvrtcCompileProgram(program.0, flags.count, flags.pointers.as_ptr())
+        };
+        let log = program.text(api::nvrtcGetProgramLogSize, api::nvrtcGetProgramLog)?;
+        let log = String::from_utf8_lossy(&log).into_owned();
+        let verdict = match status {
+            Ok(()) => Verdict::Compiled,
+            Err(Failure { status: Some(INVALID_OPTION), .. }) => Verdict::BadFlag,
+            Err(Failure { status: Some(COMPILATION_ERROR), .. }) => Verdict::BadSource,
+            Err(failure) => {
+                let message = format!("{}\n{log}", CompileError::from(failure)).trim_end().into();
+                return Err(CompileError::Failed { message, log });
+            }
+        };
+        let mut output = Output { verdict, log, ptx: Vec::new(), cubin: Vec::new(), symbols: Vec::new() };
+        if verdict == Verdict::Compiled {
+            output.ptx = program.text(api::nvrtcGetPTXSize, api::nvrtcGetPTX)?;
+            output.cubin = program.bytes(api::nvrtcGetCUBINSize, api::nvrtcGetCUBIN)?;
+            output.symbols = expressions.owned.iter().map(|expression| program.symbol(expression)).collect();
+        }
+        Ok(output)
+    }
+}
+
+impl Drop for Nvrtc {
+    fn drop(&mut self) {
+        self.process.users.fetch_sub(1, Ordering::SeqCst);
+    }
+}
+
+struct Program(nvrtcProgram);
+
+type Getter<T> = unsafe fn(nvrtcProgram, *mut T) -> Result<(), Failure>;
+
+impl Program {
+    fn bytes(&self, get_size: Getter<usize>, get: Getter<c_char>) -> Result<Vec<u8>, Failure> {
+        let mut size = 0;
+        // SAFETY: the program is live.
+        unsafe { get_size(self.0, &mut size) }?;
+        let mut bytes = vec![0u8; size];
+        if size > 0 {
+            // SAFETY: there is room for the size that NVRTC gave.
+            unsafe { get(self.0, bytes.as_mut_ptr().cast()) }?;
+        }
+        Ok(bytes)
+    }
+
+    /// A log can have NULs between the stages' parts.
+    fn text(&self, get_size: Getter<usize>, get: Getter<c_char>) -> Result<Vec<u8>, Failure> {
+        let mut text = self.bytes(get_size, get)?;
+        text.retain(|&byte| byte != 0);
+        Ok(text)
+    }
+
+    fn symbol(&self, expression: &CStr) -> Option<String> {
+        let mut name = ptr::null();
+        // SAFETY: the program is live, and owns the C string that it hands out.
+        unsafe {
+            api::nvrtcGetLoweredName(self.0, expression.as_ptr(), &mut name).ok()?;
+            (!name.is_null()).then(|| CStr::from_ptr(name).to_string_lossy().into_owned())
+        }
+    }
+}
+
+impl Drop for Program {
+    fn drop(&mut self) {
+        if !self.0.is_null() {
+            // SAFETY: the program is live, and is not used again.
+            let _ = unsafe { api::nvrtcDestroyProgram(&mut self.0) };
+        }
+    }
+}
+
+/// An array of C strings.
+struct Strings {
+    owned: Vec<CString>,
+    pointers: Vec<*const c_char>,
+    count: c_int,
+}
+
+impl Strings {
+    fn new(texts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<Self, CompileError> {
+        let owned = texts.into_iter().map(|text| c_string(text.as_ref())).collect::<Result<Vec<_>, _>>()?;
+        let count = owned.len().try_into().map_err(|_| CompileError::Invalid("too many arguments".into()))?;
+        Ok(Self { pointers: owned.iter().map(|text| text.as_ptr()).collect(), owned, count })
+    }
+}
+
+fn c_string(bytes: &[u8]) -> Result<CString, CompileError> {
+    CString::new(bytes).map_err(|_| CompileError::Invalid(format!("\"{}\" has a NUL byte", bytes.escape_ascii())))
+}
+
+fn broken(message: String) -> CompileError {
+    CompileError::Failed { message, log: String::new() }
+}
+
+impl From<Failure> for CompileError {
+    fn from(Failure { entry_point, status }: Failure) -> Self {
+        broken(match status {
+            None => format!("this NVRTC lacks {entry_point}: NVRTC 12 or later is needed"),
+            Some(1) => format!("{entry_point} ran out of memory"),
+            Some(7) => format!("{entry_point} failed in libnvrtc-builtins, which must lie beside libnvrtc"),
+            Some(status) => format!("{entry_point} failed with status {status}"),
+        })
+    }
+}

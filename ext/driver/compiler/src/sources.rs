@@ -1,0 +1,218 @@
+//! Reads a program's source and every header that it may include.
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::fs::{self, Metadata};
+use std::io::ErrorKind;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use crate::includes::{self, Include};
+use crate::{MAX_SOURCE_BYTES, text};
+
+/// Where NVRTC looks for headers.
+pub struct Search<'a> {
+    /// Matched by their exact names, before any folder.
+    pub in_memory: &'a [(String, Vec<u8>)],
+    pub pre_includes: &'a [PathBuf],
+    pub user_folders: &'a [PathBuf],
+    pub toolkit_folders: &'a [PathBuf],
+    /// Whether quotes look beside the including file.
+    pub beside_includer: bool,
+}
+
+/// The source, or a header that is not the toolkit's.
+struct UserFile {
+    path: PathBuf,
+    text: Vec<u8>,
+    on_disk: bool,
+    /// The includes that lead to a user's file on disk, and the path of each.
+    links: Vec<(Include, PathBuf)>,
+}
+
+pub struct Sources {
+    /// The source comes first.
+    files: Vec<UserFile>,
+    /// NVRTC would misread a file on disk, so all of them go to it from memory.
+    misread: bool,
+    /// Of each file found, with its path and the name that found it. `None` if more than these decide the output.
+    pub digest: Option<blake3::Hash>,
+}
+
+impl Sources {
+    pub fn read(path: &Path, source: &[u8], search: &Search) -> Self {
+        let mut walk = Walk {
+            search,
+            files: Vec::new(),
+            misread: false,
+            hasher: blake3::Hasher::new(),
+            predictable: true,
+            paths: HashMap::new(),
+            identities: HashMap::new(),
+            pending: Vec::new(),
+        };
+        walk.add_user_file(path, source.to_vec(), false);
+        for (name, text) in search.in_memory {
+            walk.add_user_file(name.as_ref(), text.clone(), false);
+        }
+        for name in search.pre_includes {
+            walk.look_up(name, Some(Path::new("")), false);
+        }
+        while let Some(includer) = walk.pending.pop() {
+            walk.follow(includer);
+        }
+        Self { digest: walk.predictable.then(|| walk.hasher.finalize()), files: walk.files, misread: walk.misread }
+    }
+
+    pub fn user_texts(&self) -> impl Iterator<Item = &[u8]> {
+        self.files.iter().map(|file| &file.text[..])
+    }
+
+    /// The source to give NVRTC.
+    pub fn source(&self) -> Vec<u8> {
+        self.files.first().map(|file| self.linked_text(file)).unwrap_or_default()
+    }
+
+    /// The headers to give NVRTC, with their names.
+    pub fn headers(&self) -> Vec<(Vec<u8>, Vec<u8>)> {
+        let headers = self.files.iter().skip(1).filter(|file| self.misread || !file.on_disk);
+        headers.map(|file| (file.path.as_os_str().as_bytes().to_vec(), self.linked_text(file))).collect()
+    }
+
+    /// A header in memory is found by its exact name alone, so an include of a file has to spell its path.
+    fn linked_text(&self, file: &UserFile) -> Vec<u8> {
+        let (mut text, mut copied) = (Vec::new(), 0);
+        for (include, path) in file.links.iter().filter(|_| self.misread) {
+            let path = path.as_os_str().as_bytes();
+            let delimiters = [(b'"', b'"'), (b'<', b'>')].into_iter().find(|(_, close)| !path.contains(close));
+            if let Some((open, close)) = delimiters.filter(|_| text::is_one_line(path) && !path.contains(&0xFF)) {
+                text.extend([&file.text[copied..include.span.start], &[open], path, &[close]].concat());
+                copied = include.span.end;
+            }
+        }
+        text.extend(&file.text[copied..]);
+        text
+    }
+}
+
+/// A file whose includes are still to be looked up.
+struct Includer {
+    folder: PathBuf,
+    includes: Vec<Include>,
+    /// Its index, unless it is the toolkit's.
+    user_file: Option<usize>,
+}
+
+/// A file on disk, under the first path that led to it.
+#[derive(Clone)]
+struct Known {
+    path: PathBuf,
+    number: usize,
+    in_toolkit: bool,
+}
+
+struct Walk<'a> {
+    search: &'a Search<'a>,
+    files: Vec<UserFile>,
+    misread: bool,
+    hasher: blake3::Hasher,
+    predictable: bool,
+    paths: HashMap<std::ffi::OsString, Option<Known>>,
+    /// By the device and inode of a file and of its folder. Paths alone never end in a cycle through `..`.
+    identities: HashMap<[u64; 4], Known>,
+    pending: Vec<Includer>,
+}
+
+impl Walk<'_> {
+    fn follow(&mut self, includer: Includer) {
+        for include in includer.includes {
+            if self.search.in_memory.iter().any(|(name, _)| name.as_bytes() == include.name) {
+                continue;
+            }
+            let beside = (include.quoted && self.search.beside_includer).then_some(&*includer.folder);
+            let found = self.look_up(OsStr::from_bytes(&include.name).as_ref(), beside, includer.user_file.is_none());
+            if let Some((index, found)) = includer.user_file.zip(found.filter(|found| !found.in_toolkit)) {
+                self.files[index].links.push((include, found.path));
+            }
+        }
+    }
+
+    /// The first match. The later ones count too, because `#include_next` reaches them.
+    fn look_up(&mut self, name: &Path, beside: Option<&Path>, beside_toolkit: bool) -> Option<Known> {
+        let user = self.search.user_folders.iter().map(|folder| (&**folder, false));
+        let toolkit = self.search.toolkit_folders.iter().map(|folder| (&**folder, true));
+        let folders = beside.map(|folder| (folder, beside_toolkit)).into_iter().chain(user).chain(toolkit);
+        let mut first = None;
+        self.hash(name.as_os_str().as_bytes());
+        for (folder, in_toolkit) in folders {
+            let found = self.visit(folder.join(name), in_toolkit && (name.is_relative() || beside_toolkit));
+            self.hash(&found.as_ref().map_or(0, |known| known.number).to_le_bytes());
+            first = first.or(found);
+        }
+        first
+    }
+
+    fn visit(&mut self, path: PathBuf, in_toolkit: bool) -> Option<Known> {
+        if let Some(known) = self.paths.get(path.as_os_str()) {
+            return known.clone();
+        }
+        let known = match fs::metadata(&path) {
+            Ok(file) if file.is_dir() => None,
+            Ok(file) => self.identify(&path, &file, in_toolkit).or_else(|| self.give_up()),
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => None,
+            Err(_) => self.give_up(),
+        };
+        self.paths.insert(path.into(), known.clone());
+        known
+    }
+
+    fn give_up(&mut self) -> Option<Known> {
+        self.predictable = false;
+        None
+    }
+
+    fn identify(&mut self, path: &Path, file: &Metadata, in_toolkit: bool) -> Option<Known> {
+        let folder = fs::metadata(folder_of(path).join(".")).ok()?;
+        let identity = [file.dev(), file.ino(), folder.dev(), folder.ino()];
+        if let Some(known) = self.identities.get(&identity) {
+            return Some(known.clone());
+        }
+        if !file.is_file() || file.len() > MAX_SOURCE_BYTES as u64 {
+            return None;
+        }
+        let saved = fs::read(path).ok()?;
+        let prepared = text::prepare(&saved).ok()?;
+        if in_toolkit {
+            // What the toolkit's macros compute are its own files, which change only along with the rest of it.
+            self.note(path, &prepared, None);
+        } else {
+            self.misread |= text::needs_preparing(&saved, &prepared);
+            self.add_user_file(path, prepared.into_owned(), true);
+        }
+        let known = Known { path: path.to_owned(), number: self.identities.len() + 1, in_toolkit };
+        self.identities.insert(identity, known.clone());
+        Some(known)
+    }
+
+    fn add_user_file(&mut self, path: &Path, text: Vec<u8>, on_disk: bool) {
+        self.note(path, &text, Some(self.files.len()));
+        self.files.push(UserFile { path: path.to_owned(), text, on_disk, links: Vec::new() });
+    }
+
+    fn note(&mut self, path: &Path, text: &[u8], user_file: Option<usize>) {
+        self.hash(path.as_os_str().as_bytes());
+        self.hash(text);
+        let scan = includes::scan(text);
+        self.predictable &= user_file.is_none() || !scan.unpredictable;
+        self.pending.push(Includer { folder: folder_of(path).to_owned(), includes: scan.includes, user_file });
+    }
+
+    fn hash(&mut self, bytes: &[u8]) {
+        self.hasher.update(&bytes.len().to_le_bytes()).update(bytes);
+    }
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
+}

@@ -1,0 +1,96 @@
+//! What tells the toolkit's libraries apart.
+
+/// A library that is loaded on first use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Component {
+    Runtime,
+    Nvrtc,
+    Blas,
+    Sparse,
+    Magma,
+}
+
+impl Component {
+    pub(super) const COUNT: usize = Self::Magma as usize + 1;
+
+    pub(super) fn title(self) -> &'static str {
+        match self {
+            Self::Runtime => "The CUDA runtime",
+            Self::Nvrtc => "NVRTC",
+            Self::Blas => "cuBLAS",
+            Self::Sparse => "cuSPARSE",
+            Self::Magma => "MAGMA",
+        }
+    }
+
+    pub(super) fn variable(self) -> Option<&'static str> {
+        match self {
+            Self::Nvrtc => Some("SGC_CUDA_NVRTC"),
+            Self::Blas => Some("SGC_CUDA_CUBLAS"),
+            Self::Sparse => Some("SGC_CUDA_CUSPARSE"),
+            Self::Runtime | Self::Magma => None,
+        }
+    }
+
+    /// NVIDIA's names carry their version, because a bare `.so` may be a stub or from any release.
+    pub(super) fn file_names(self) -> &'static [&'static str] {
+        match self {
+            Self::Runtime => &["libcudart.so.13", "libcudart.so.12"],
+            Self::Nvrtc => &["libnvrtc.so.13", "libnvrtc.so.12"],
+            Self::Blas => &["libcublas.so.13", "libcublas.so.12"],
+            Self::Sparse => &["libcusparse.so.12"],
+            Self::Magma => &["libmagma.so.2", "libmagma.so"],
+        }
+    }
+
+    /// The libraries that it needs, each after those that it needs in turn.
+    pub(super) fn sibling_prefixes(self) -> &'static [&'static str] {
+        match self {
+            Self::Runtime => &[],
+            Self::Nvrtc => &["libnvrtc-builtins.so."],
+            Self::Blas => &["libcublasLt.so."],
+            Self::Sparse => &["libnvJitLink.so."],
+            Self::Magma => {
+                &["libcudart.so.", "libcublasLt.so.", "libcublas.so.", "libnvJitLink.so.", "libcusparse.so."]
+            }
+        }
+    }
+
+    pub(super) fn version_symbol(self) -> &'static str {
+        match self {
+            Self::Runtime => "cudaRuntimeGetVersion",
+            Self::Nvrtc => "nvrtcVersion",
+            Self::Blas => "cublasGetProperty",
+            Self::Sparse => "cusparseGetProperty",
+            Self::Magma => "magma_version",
+        }
+    }
+
+    /// Its folder under `site-packages/nvidia` in CUDA 12's wheels.
+    pub(super) fn wheel_folder(self) -> Option<&'static str> {
+        match self {
+            Self::Runtime => Some("cuda_runtime"),
+            Self::Nvrtc => Some("cuda_nvrtc"),
+            Self::Blas => Some("cublas"),
+            Self::Sparse => Some("cusparse"),
+            Self::Magma => None,
+        }
+    }
+
+    pub(super) fn advice(self, driver_major: Option<u32>) -> String {
+        let (wheel, conda) = match self {
+            Self::Runtime => ("nvidia-cuda-runtime", "cuda-cudart"),
+            Self::Nvrtc => ("nvidia-cuda-nvrtc", "cuda-nvrtc"),
+            Self::Blas => ("nvidia-cublas", "libcublas"),
+            Self::Sparse => ("nvidia-cusparse", "libcusparse"),
+            Self::Magma => return "Install it with `conda install -c conda-forge magma`.".into(),
+        };
+        let (suffix, major) = if driver_major == Some(12) { ("-cu12", 12) } else { ("", 13) };
+        let variable = self.variable().map(|name| format!(" If it is installed, set {name} to its file or folder."));
+        format!(
+            "Install it with `pip install {wheel}{suffix}`, with `conda install -c conda-forge {conda} \
+             cuda-version={major}`, or with the CUDA toolkit.{}",
+            variable.unwrap_or_default()
+        )
+    }
+}
