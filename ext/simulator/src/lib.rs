@@ -1,1 +1,42 @@
 //! A simulated CUDA driver that needs no GPU.
+//!
+//! It answers as an H200 with driver 13.0 does. Copies and fills move real bytes, in stream order; kernels never run.
+
+mod abi;
+mod address_space;
+mod backing;
+mod capture;
+mod context;
+pub mod control;
+mod copy;
+mod device;
+mod dispatch;
+mod entry_points;
+mod environment;
+mod event;
+mod function;
+mod graph;
+mod handles;
+mod launch;
+mod limits;
+mod machine;
+mod memory;
+mod misuse;
+mod module;
+mod pool;
+mod ptx;
+mod queue;
+mod status;
+mod stream;
+
+use std::ffi::c_void;
+
+/// The entry point of this exact name, unless it is unknown or hidden. It neither locks nor allocates.
+pub fn entry_point(name: &str) -> Option<*const c_void> {
+    entry_points::ALL.iter().find(|entry| entry.name == name)?.address()
+}
+
+/// Checks `SGC_CUDA_SIMULATED_DEVICES` and `SGC_CUDA_SIMULATED_MEMORY`. `cuInit` fails on what this refuses.
+pub fn check_environment() -> Result<(), String> {
+    environment::Settings::read().map(drop)
+}

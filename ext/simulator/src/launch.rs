@@ -1,0 +1,174 @@
+//! Kernel launches, which are checked and recorded but never run.
+
+use std::sync::Arc;
+
+use sgc_image::PtxParameter;
+
+use crate::abi::{Handle, In, LaunchConfig, Word};
+use crate::address_space::Reference;
+use crate::device::{MAX_BLOCK, MAX_GRID, MULTIPROCESSORS};
+use crate::function::Attributes;
+use crate::machine::{Machine, initialized};
+use crate::memory::READ;
+use crate::misuse;
+use crate::queue::Work;
+use crate::status::{
+    COOPERATIVE_LAUNCH_TOO_LARGE, INVALID_CLUSTER_SIZE, INVALID_HANDLE, INVALID_VALUE, LAUNCH_OUT_OF_RESOURCES,
+    NOT_SUPPORTED, Status, require,
+};
+
+const EXTRA_END: usize = 0;
+const EXTRA_BUFFER: usize = 1;
+const EXTRA_SIZE: usize = 2;
+/// The most bytes that a kernel's parameters may take.
+const MAX_ARGUMENTS: usize = 32764;
+
+/// A launch that a recording accepted.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Launch {
+    /// The kernel's symbol.
+    pub name: String,
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub cluster: Option<[u32; 3]>,
+    pub cooperative: bool,
+    /// Bytes of dynamic shared memory.
+    pub shared: u32,
+    /// The handle as it was passed: 0 for the default stream.
+    pub stream: usize,
+    /// Laid out as the kernel's parameters are.
+    pub arguments: Vec<u8>,
+}
+
+/// A launch as queued or captured work.
+pub struct Kernel {
+    launch: Launch,
+    function: Handle,
+    context: Handle,
+    /// What its arguments pointed into when it was submitted.
+    memory: Vec<Reference>,
+}
+
+impl Kernel {
+    pub fn run(&self, machine: &mut Machine) {
+        let work = format!("a launch of {}", self.launch.name);
+        if !machine.functions.live.contains_key(&self.function) {
+            misuse::report(format!("{work} ran after its module was unloaded"));
+        }
+        for &memory in &self.memory {
+            machine.memory.touch(memory, &work);
+        }
+    }
+}
+
+impl Machine {
+    /// Checks what must hold when a kernel is to run, as opposed to being captured.
+    pub fn admit(&mut self, kernel: &Kernel) -> Status {
+        require(!self.recordings.is_empty(), NOT_SUPPORTED)?;
+        kernel.memory.iter().try_for_each(|&memory| self.check_reach(kernel.context, memory, READ))
+    }
+
+    pub fn note_launch(&mut self, kernel: &Kernel, stream: Handle) {
+        for recording in self.recordings.values_mut() {
+            recording.push(Launch { stream, ..kernel.launch.clone() });
+        }
+    }
+}
+
+fn volume(extents: [u32; 3]) -> usize {
+    extents.iter().fold(1, |volume: usize, &extent| volume.saturating_mul(extent as usize))
+}
+
+fn check_shape(launch: &Launch, attributes: &Attributes) -> Status {
+    let within =
+        |extents: [u32; 3], most: [usize; 3]| (0..3).all(|axis| (1..=most[axis]).contains(&(extents[axis] as usize)));
+    let (threads, shared) = (volume(launch.block), launch.shared as usize);
+    require(within(launch.grid, MAX_GRID) && within(launch.block, MAX_BLOCK), INVALID_VALUE)?;
+    require(attributes.allows(threads, shared), INVALID_VALUE)?;
+    if let Some(cluster) = launch.cluster {
+        let divides_grid = (0..3).all(|axis| launch.grid[axis].is_multiple_of(cluster[axis]));
+        require(divides_grid && volume(cluster) <= attributes.max_cluster_blocks(), INVALID_CLUSTER_SIZE)?;
+    }
+    let resident = attributes.active_blocks(threads, shared) * MULTIPROCESSORS;
+    require(!launch.cooperative || volume(launch.grid) <= resident, COOPERATIVE_LAUNCH_TOO_LARGE)
+}
+
+fn read_arguments(layout: &[PtxParameter], parameters: In<Word>, extra: In<Word>) -> Status<Vec<u8>> {
+    let size = layout.iter().map(|parameter| parameter.offset.saturating_add(parameter.size)).max().unwrap_or(0);
+    require(size <= MAX_ARGUMENTS && (parameters.is_null() || extra.is_null()), INVALID_VALUE)?;
+    let mut bytes = vec![0; size];
+    if extra.is_null() {
+        for (index, parameter) in layout.iter().enumerate() {
+            parameters.at(index)?.input().copy_to(&mut bytes[parameter.offset..][..parameter.size])?;
+        }
+    } else {
+        read_buffer(extra, &mut bytes)?;
+    }
+    Ok(bytes)
+}
+
+fn read_buffer(extra: In<Word>, bytes: &mut [u8]) -> Status {
+    let (mut buffer, mut size) = (None, 0);
+    for index in (0..).step_by(2) {
+        match extra.at(index)?.integer() {
+            EXTRA_END => break,
+            EXTRA_BUFFER => buffer = Some(extra.at(index + 1)?.input()),
+            EXTRA_SIZE => size = extra.at(index + 1)?.input().cast::<usize>().get()?,
+            _ => return Err(INVALID_VALUE),
+        }
+    }
+    require(size >= bytes.len(), INVALID_VALUE)?;
+    // cuda.h gives this code for too many arguments.
+    require(size == bytes.len(), LAUNCH_OUT_OF_RESOURCES)?;
+    if size == 0 { Ok(()) } else { buffer.ok_or(INVALID_VALUE)?.copy_to(bytes) }
+}
+
+fn submit(mut launch: Launch, handle: Handle, parameters: In<Word>, extra: In<Word>) -> Status {
+    let mut machine = initialized()?;
+    let context = machine.current()?.handle;
+    let target = machine.target(launch.stream)?;
+    let function = machine.functions.get(handle)?;
+    require(function.context == context && target.context == context, INVALID_HANDLE)?;
+    check_shape(&launch, &function.attributes)?;
+    launch.name = function.name.to_string_lossy().into_owned();
+    launch.arguments = read_arguments(&function.parameters, parameters, extra)?;
+
+    let words = launch.arguments.as_chunks().0.iter().map(|&word| usize::from_ne_bytes(word));
+    let memory = words.filter_map(|word| Some(machine.memory.containing(word)?.reference(word))).collect();
+    let kernel = Kernel { launch, function: handle, context, memory };
+    if target.capture.is_none() {
+        machine.admit(&kernel)?;
+        machine.note_launch(&kernel, kernel.launch.stream);
+    }
+    machine.submit(target, Work::Kernel(Arc::new(kernel)));
+    Ok(())
+}
+
+#[allow(clippy::too_many_arguments, reason = "it has cuLaunchKernel's signature")]
+pub fn plain(
+    function: Handle,
+    grid_x: u32,
+    grid_y: u32,
+    grid_z: u32,
+    block_x: u32,
+    block_y: u32,
+    block_z: u32,
+    shared: u32,
+    stream: Handle,
+    parameters: In<Word>,
+    extra: In<Word>,
+) -> Status {
+    let (grid, block) = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);
+    submit(Launch { grid, block, shared, stream, ..Launch::default() }, function, parameters, extra)
+}
+
+pub fn configured(config: In<LaunchConfig>, function: Handle, parameters: In<Word>, extra: In<Word>) -> Status {
+    let LaunchConfig { grid, block, shared, stream, attributes, attribute_count } = config.get()?;
+    let mut launch = Launch { grid, block, shared, stream, ..Launch::default() };
+    for index in 0..attribute_count as usize {
+        let attribute = attributes.at(index)?;
+        launch.cooperative = attribute.cooperative().unwrap_or(launch.cooperative);
+        launch.cluster = attribute.cluster().or(launch.cluster);
+    }
+    submit(launch, function, parameters, extra)
+}

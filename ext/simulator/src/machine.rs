@@ -1,0 +1,136 @@
+//! All of the simulated driver's state, and the one lock around it.
+
+use std::cell::{Cell, UnsafeCell};
+use std::collections::BTreeMap;
+use std::mem::ManuallyDrop;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+
+use crate::address_space::AddressSpace;
+use crate::capture::Capture;
+use crate::context::Contexts;
+use crate::device::Device;
+use crate::event::Event;
+use crate::function::Function;
+use crate::graph::Graph;
+use crate::handles::Table;
+use crate::launch::Launch;
+use crate::module::Module;
+use crate::pool::Pool;
+use crate::queue::{Queue, Ticket};
+use crate::status::{NOT_INITIALIZED, Status, require};
+use crate::stream::Stream;
+
+pub struct Machine {
+    /// Empty until `cuInit` succeeds.
+    pub devices: Vec<Device>,
+    pub contexts: Contexts,
+    pub memory: AddressSpace,
+    pub queue: Queue,
+    pub streams: Table<Stream>,
+    pub events: Table<Event>,
+    pub modules: Table<Module>,
+    pub functions: Table<Function>,
+    pub pools: Table<Pool>,
+    pub captures: Table<Capture>,
+    pub graphs: Table<Graph>,
+    pub executables: Table<Graph>,
+    pub recordings: BTreeMap<usize, Vec<Launch>>,
+    /// Entry points and the codes that they are to return, oldest first.
+    pub planned_failures: Vec<(&'static str, u32)>,
+    /// The kernel fault that made the driver unusable.
+    pub fault: Option<u32>,
+}
+
+pub type Locked = MutexGuard<'static, Machine>;
+
+static MACHINE: Mutex<Machine> = Mutex::new(Machine {
+    devices: Vec::new(),
+    contexts: Contexts::new(),
+    memory: AddressSpace::new(),
+    queue: Queue::new(),
+    streams: Table::new("stream", 2),
+    events: Table::new("event", 3),
+    modules: Table::new("module", 4),
+    functions: Table::new("function", 5),
+    pools: Table::new("memory pool", 6),
+    captures: Table::new("capture", 7),
+    graphs: Table::new("graph", 8),
+    executables: Table::new("executable graph", 9),
+    recordings: BTreeMap::new(),
+    planned_failures: Vec::new(),
+    fault: None,
+});
+
+/// Signalled when queued work has run or was abandoned.
+pub static PROGRESS: Condvar = Condvar::new();
+
+/// Set by `cuInit`, and cleared for good in a child forked after that.
+pub static INITIALIZED: AtomicBool = AtomicBool::new(false);
+
+impl Machine {
+    pub fn check_health(&self) -> Status {
+        self.fault.map_or(Ok(()), Err)
+    }
+}
+
+pub fn check_initialized() -> Status {
+    require(INITIALIZED.load(SeqCst), NOT_INITIALIZED)
+}
+
+pub fn lock() -> Locked {
+    watch_forks();
+    MACHINE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn initialized() -> Status<Locked> {
+    check_initialized().map(|()| lock())
+}
+
+/// The machine, for a call that a kernel fault makes fail.
+pub fn healthy() -> Status<Locked> {
+    let machine = initialized()?;
+    machine.check_health()?;
+    Ok(machine)
+}
+
+/// Blocks, without the lock, until this work is over. Whatever was looked up before may be gone afterwards.
+pub fn wait(machine: Locked, tickets: &[Ticket]) -> Locked {
+    PROGRESS.wait_while(machine, |machine| !machine.queue.are_done(tickets)).unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn this_thread() -> usize {
+    // SAFETY: `pthread_self` has no preconditions.
+    unsafe { libc::pthread_self() as usize }
+}
+
+thread_local! {
+    static HELD_ACROSS_FORK: Cell<Option<ManuallyDrop<Locked>>> = const { Cell::new(None) };
+}
+
+/// Takes the lock around every fork, so that no child inherits it from a thread that it does not have.
+fn watch_forks() {
+    /// Unlike `std::sync::Once`, this recovers in a child that was forked while it ran.
+    struct ForkSafeOnce(UnsafeCell<libc::pthread_once_t>);
+    // SAFETY: only `pthread_once` touches the cell.
+    unsafe impl Sync for ForkSafeOnce {}
+    static ONCE: ForkSafeOnce = ForkSafeOnce(UnsafeCell::new(libc::PTHREAD_ONCE_INIT));
+
+    extern "C" fn register() {
+        // SAFETY: the handlers are plain functions that do not unwind.
+        unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
+    }
+    extern "C" fn before() {
+        HELD_ACROSS_FORK.set(Some(ManuallyDrop::new(MACHINE.lock().unwrap_or_else(PoisonError::into_inner))));
+    }
+    extern "C" fn in_parent() {
+        drop(HELD_ACROSS_FORK.take().map(ManuallyDrop::into_inner));
+    }
+    extern "C" fn in_child() {
+        INITIALIZED.store(false, SeqCst);
+        in_parent();
+    }
+
+    // SAFETY: the cell is static and starts as `PTHREAD_ONCE_INIT`.
+    unsafe { libc::pthread_once(ONCE.0.get(), register) };
+}
