@@ -19,6 +19,8 @@ const STAND_IN_NAME: &str = "sgc-program.cu";
 const DEFAULT_NAME: &[u8] = b"kernel.cu";
 const LONGEST_NAME: usize = 4096;
 const LINES_IN_MESSAGE: usize = 20;
+const TOOLKIT_HEADER_STARTS: [&str; 8] =
+    ["cuda", "cooperative_groups", "cuComplex.h", "mma.h", "cub/", "thrust/", "crt/", "nv/"];
 
 pub struct Job<'a> {
     request: &'a Request,
@@ -100,7 +102,7 @@ impl<'a> Job<'a> {
             Verdict::BadFlag => {
                 return Err(CompileError::Invalid(format!("{} refused an option: {log}", nvrtc.title())));
             }
-            Verdict::BadSource => return Err(CompileError::Failed { message: self.summary(&log, nvrtc, inputs), log }),
+            Verdict::BadSource => return Err(CompileError::Failed { message: self.summary(&log, nvrtc), log }),
             Verdict::Compiled if output.ptx.is_empty() => {
                 return Err(CompileError::Invalid(format!("options {:?} give no PTX", self.request.options)));
             }
@@ -158,7 +160,7 @@ impl<'a> Job<'a> {
     }
 
     /// The start of the log, from its first error.
-    fn summary(&self, log: &str, nvrtc: &Nvrtc, inputs: &Inputs) -> String {
+    fn summary(&self, log: &str, nvrtc: &Nvrtc) -> String {
         let is_error = |line: &str| !line.starts_with(' ') && (line.contains("error:") || line.contains("error #"));
         let first = log.lines().position(is_error).unwrap_or(0);
         let mut lines = log.trim_end().lines().skip(first);
@@ -167,13 +169,14 @@ impl<'a> Job<'a> {
         if let more @ 1.. = lines.count() {
             summary += &format!("\n({more} more lines are in the log)");
         }
-        if inputs.toolkit_folders.is_empty() && log.contains("open source file") {
+        let misses = |start: &&str| log.contains(&format!("open source file \"{start}"));
+        if TOOLKIT_HEADER_STARTS.iter().any(misses) {
             let wheels = match nvrtc.version.0 {
                 12 => "nvidia-cuda-runtime-cu12 nvidia-cuda-cccl-cu12 nvidia-cuda-nvcc-cu12",
                 _ => "nvidia-cuda-runtime nvidia-cuda-cccl nvidia-cuda-crt",
             };
             summary += &format!(
-                "\nNo CUDA headers that match {} are installed. They come with the CUDA toolkit, or with \
+                "\nCUDA's headers must match {}. They come with the CUDA toolkit, or with \
                  `pip install {wheels}`.",
                 nvrtc.title()
             );

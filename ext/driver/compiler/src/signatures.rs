@@ -51,9 +51,9 @@ fn with_probes(mut unit: Unit, names: &[String]) -> Unit {
         unit.source.splice(..0, DECLARATION.bytes());
     }
     for (index, name) in names.iter().enumerate() {
-        // The numbers keep the expressions distinct and in order, however NVRTC stores them.
+        // NVRTC sorts expressions and merges equal ones. The numbers keep each on its own line of the log.
         unit.expressions.push(format!("/*{index:09}a*/{name}"));
-        unit.expressions.push(format!("/*{index:09}b*/__sgc_signature<__decltype({name})>"));
+        unit.expressions.push(format!("/*{index:09}b*/__sgc_signature<decltype({name})>"));
     }
     unit
 }
