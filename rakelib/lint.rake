@@ -28,8 +28,8 @@ end
 
 desc "Validate the signatures in sig/"
 task :rbs do
-  # Some versions of rbs name every type as they go, so its output is worth showing only after a failure.
-  output, status = Open3.capture2e(RbConfig.ruby, Gem.bin_path("rbs", "rbs"), "-I", "sig", "validate")
-  abort output unless status.success?
+  output, errors, status = Open3.capture3(RbConfig.ruby, Gem.bin_path("rbs", "rbs"), "-I", "sig", "validate")
+  # Older versions of rbs name every type as they go, which buries the error.
+  abort [*output.lines.grep_v(/\AValidating /), errors].join unless status.success?
   puts "The signatures in sig/ are valid."
 end
