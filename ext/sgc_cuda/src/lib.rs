@@ -1,1 +1,36 @@
-//! The native extension of the sgc-cuda gem.
+//! The native extension of the sgc-cuda gem: the driver crate as Ruby classes.
+//!
+//! Methods that need no Ruby around them are defined on the public classes. The rest are functions of the private
+//! `SGC::Internal::Native`, which `lib/` calls.
+
+mod classes;
+mod convert;
+mod error;
+mod host;
+mod ruby;
+mod scope;
+
+use magnus::prelude::*;
+use magnus::{RModule, Ruby};
+
+/// The modules that the classes are defined in.
+pub(crate) struct Namespaces {
+    pub cu: RModule,
+    pub memory: RModule,
+    pub native: RModule,
+}
+
+#[magnus::init(name = "sgc_cuda")]
+fn init(ruby: &Ruby) -> Result<(), magnus::Error> {
+    let sgc = ruby.define_module("SGC")?;
+    let internal = sgc.define_module("Internal")?;
+    let namespaces = Namespaces {
+        cu: sgc.define_module("CU")?,
+        memory: sgc.define_module("Memory")?,
+        native: internal.define_module("Native")?,
+    };
+    ruby::init();
+    host::init(ruby, internal);
+    scope::init(&namespaces);
+    classes::init(&namespaces)
+}

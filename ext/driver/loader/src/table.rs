@@ -54,7 +54,7 @@ cross_as_integers! {
     driver: CUresult CUlimit CUfunc_cache CUdevice_attribute CUfunction_attribute CUpointer_attribute
         CUmemPool_attribute CUjit_option CUstreamCaptureMode;
     nvrtc: nvrtcResult;
-    cublas: cublasStatus_t cublasOperation_t cublasComputeType_t cublasGemmAlgo_t cudaDataType_t;
+    cublas: cublasStatus_t cublasPointerMode_t cublasOperation_t cublasComputeType_t cublasGemmAlgo_t cudaDataType_t;
     cusparse: cusparseStatus_t cusparseOperation_t cusparseIndexType_t cusparseIndexBase_t cusparseSpMVAlg_t
         cudaDataType_t;
 }

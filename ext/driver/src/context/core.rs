@@ -1,0 +1,157 @@
+//! A context's identity and liveness. Bookkeeping holds this part, which does not keep the context itself alive.
+
+use std::cell::{Cell, Ref, RefCell};
+use std::sync::Arc;
+
+use cudarc::driver::sys::CUevent_flags::CU_EVENT_DISABLE_TIMING;
+use cudarc::driver::sys::CUstream_flags::CU_STREAM_NON_BLOCKING;
+
+use super::gate::{self, Gate, Pass, Pushed};
+use crate::api::{self, CUcontext, CUevent, CUstream};
+use crate::error::{Attempt, output};
+use crate::runtime::Task;
+use crate::{Device, Result, Runtime, code, library};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    Created,
+    Primary,
+    /// Made by another library, which also destroys it.
+    Foreign,
+}
+
+pub(crate) struct Core {
+    pub device: &'static Device,
+    pub handle: CUcontext,
+    pub driver_id: Option<u64>,
+    pub serial: u64,
+    pub origin: Origin,
+    pub gate: Arc<Gate>,
+    pub destroyed: Cell<bool>,
+    /// Whether the default stream has ever had a stream to order itself against.
+    pub has_blocking_streams: Cell<bool>,
+    /// Whether a wait must end in a real synchronize call, which costs 2 µs more than polling. Only those calls flush
+    /// the output of a device's `printf`, and shrink a pool to its threshold.
+    pub needs_synchronize_call: Cell<bool>,
+    spare_events: RefCell<Vec<CUevent>>,
+    lanes: RefCell<Vec<CUstream>>,
+}
+
+/// The context is the driver's current one until this is dropped. Never hold it across a wait.
+pub(crate) struct Entered(#[allow(dead_code)] Option<(Pushed, Option<Pass>)>);
+
+impl Core {
+    pub fn new(device: &'static Device, handle: CUcontext, origin: Origin) -> Self {
+        // SAFETY: the context is alive, and the driver writes one integer.
+        let driver_id = output(|it| unsafe { api::cuCtxGetId(handle, it) }).ok();
+        Self {
+            device,
+            handle,
+            driver_id,
+            serial: device.runtime.next_serial(),
+            origin,
+            gate: Gate::new(handle, driver_id.filter(|_| origin != Origin::Created)),
+            destroyed: Cell::default(),
+            has_blocking_streams: Cell::new(origin == Origin::Foreign),
+            needs_synchronize_call: Cell::default(),
+            spare_events: RefCell::default(),
+            lanes: RefCell::default(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn runtime(&self) -> &'static Runtime {
+        self.device.runtime
+    }
+
+    #[inline(always)]
+    pub fn is(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+
+    #[inline]
+    pub fn is_destroyed(&self) -> bool {
+        if !self.destroyed.get() && self.gate.has_vanished() {
+            self.destroyed.set(true);
+        }
+        self.destroyed.get()
+    }
+
+    #[inline]
+    pub fn check(&self) -> Result<()> {
+        library::check_not_forked()?;
+        if self.is_destroyed() { Err(gate::destroyed()) } else { Ok(()) }
+    }
+
+    #[inline]
+    pub fn enter(&self) -> Result<Entered> {
+        // One call tells both that the context is current and that it still exists.
+        // SAFETY: null stands for the current context, and the driver writes one integer.
+        let current = output(|it| unsafe { api::cuCtxGetId(std::ptr::null_mut(), it) });
+        if !self.destroyed.get() && current.is_ok_and(|id| Some(id) == self.driver_id) {
+            return Ok(Entered(None));
+        }
+        self.check()?;
+        Ok(Entered(Some((self.gate.push()?, None))))
+    }
+
+    /// Also enters a destroyed context whose last work is still running. `None` means that all its work is over.
+    pub fn enter_unless_gone(&self) -> Result<Option<Entered>> {
+        match self.enter() {
+            Err(error) if error.code() == Some(code::CONTEXT_IS_DESTROYED) => {
+                self.gate.pass().map(|pass| Ok(Entered(Some((self.gate.push()?, Some(pass)))))).transpose()
+            }
+            entered => entered.map(Some),
+        }
+    }
+
+    /// An event without timing. Hand it back with `recycle`.
+    pub fn spare_event(&self, _: &Entered) -> Result<CUevent> {
+        if let Some(event) = self.spare_events.borrow_mut().pop() {
+            return Ok(event);
+        }
+        // SAFETY: the context is current, and the driver writes one handle.
+        output(|it| unsafe { api::cuEventCreate(it, CU_EVENT_DISABLE_TIMING as u32) }).to("create an event")
+    }
+
+    pub fn recycle(&self, event: CUevent) {
+        self.spare_events.borrow_mut().push(event);
+    }
+
+    /// Ends a wait with the side effects of the driver's own synchronize calls, if anything depends on them.
+    #[inline]
+    pub fn finish_wait(&self) -> Result<()> {
+        if !self.needs_synchronize_call.get() {
+            return Ok(());
+        }
+        let entered = self.enter()?;
+        let lane = self.lanes(1, &entered)?[0];
+        // SAFETY: the lane is alive. It never waits for a kernel, so this returns at once.
+        unsafe { api::cuStreamSynchronize(lane) }.to("finish a wait")
+    }
+
+    /// At least `count` private streams, for copies to and from pageable memory. None ever waits for a kernel.
+    pub fn lanes(&self, count: usize, _: &Entered) -> Result<Ref<'_, [CUstream]>> {
+        while self.lanes.borrow().len() < count {
+            // SAFETY: the context is current, and the driver writes one handle.
+            let lane = output(|it| unsafe { api::cuStreamCreateWithPriority(it, CU_STREAM_NON_BLOCKING as u32, 0) });
+            self.lanes.borrow_mut().push(lane.to("create a stream for copies")?);
+        }
+        Ok(Ref::map(self.lanes.borrow(), Vec::as_slice))
+    }
+
+    /// Waits for a release that the program asked for. During a capture it is put off, so there is no wait.
+    pub fn await_release(&self, task: &Task<()>) -> Result<()> {
+        let runtime = self.runtime();
+        runtime.wait_until(None, || match task.take() {
+            // The object is gone either way, and an error from an `ensure` block would hide the first one.
+            Some(Err(error))
+                if error.code().is_some_and(|it| code::is_fault(it) || it == code::CONTEXT_IS_DESTROYED) =>
+            {
+                Ok(true)
+            }
+            Some(result) => result.map(|()| true),
+            None => Ok(runtime.captures.get() > 0),
+        })
+    }
+}

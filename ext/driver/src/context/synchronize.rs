@@ -1,0 +1,92 @@
+//! Waiting for all of a context's work.
+
+use std::rc::{Rc, Weak};
+use std::time::{Duration, Instant};
+
+use sgc_loader::table::Failure;
+use smallvec::SmallVec;
+
+use super::Context;
+use crate::Result;
+use crate::api::{self, CUevent};
+use crate::error::{Attempt, is_ready};
+use crate::queue::{Ticket, Timeline};
+use crate::runtime::{self, Task};
+
+const ATTEMPT: &str = "wait for the context's work";
+
+/// How the work of streams that the gem does not know, other libraries' above all, is waited for.
+enum Everything {
+    Event(CUevent),
+    /// Before CUDA 12.5 no event can stand for a whole context.
+    Helper,
+    /// Any context-wide call would break a capture that is under way.
+    Unreachable,
+}
+
+impl Context {
+    pub fn synchronize(&self, timeout: Option<Duration>) -> Result<()> {
+        let runtime = self.core.runtime();
+        runtime.forbid_in_capture("wait for the device")?;
+        let timelines = self.timelines.borrow();
+        let known = timelines.iter().filter_map(Weak::upgrade).filter(|timeline| !timeline.is_capturing());
+        let goals: SmallVec<[(Ticket, Rc<Timeline>); 8]> = known.map(|it| (it.last_ticket(), it)).collect();
+        drop(timelines);
+
+        match self.mark_everything()? {
+            Everything::Event(event) => self.wait_for(event, timeout)?,
+            everything => self.wait_stream_by_stream(&goals, &everything, timeout)?,
+        }
+        for (ticket, timeline) in &goals {
+            timeline.note_passed(*ticket);
+        }
+        self.core.finish_wait()
+    }
+
+    fn mark_everything(&self) -> Result<Everything> {
+        let entered = self.core.enter()?;
+        let Some(_exclusion) = self.core.gate.begin_context_wide_call() else { return Ok(Everything::Unreachable) };
+        let event = self.core.spare_event(&entered)?;
+        // SAFETY: the context is alive and owns the event.
+        match unsafe { api::cuCtxRecordEvent(self.core.handle, event) }.inspect_err(|_| self.core.recycle(event)) {
+            Err(Failure { status: None, .. }) => Ok(Everything::Helper),
+            recorded => recorded.to(ATTEMPT).map(|()| Everything::Event(event)),
+        }
+    }
+
+    fn wait_for(&self, event: CUevent, timeout: Option<Duration>) -> Result<()> {
+        let waited = self.core.runtime().wait_until(timeout, || {
+            let _entered = self.core.enter()?;
+            // SAFETY: the context is alive, and so is its event.
+            is_ready(unsafe { api::cuEventQuery(event) }).to(ATTEMPT)
+        });
+        self.core.recycle(event);
+        waited
+    }
+
+    /// The gem's own streams come first, so a wait that times out on them leaves no helper in the driver.
+    fn wait_stream_by_stream(
+        &self,
+        goals: &[(Ticket, Rc<Timeline>)],
+        everything: &Everything,
+        timeout: Option<Duration>,
+    ) -> Result<()> {
+        let start = Instant::now();
+        let left = || timeout.map(|timeout| timeout.saturating_sub(start.elapsed()));
+        for (_, timeline) in goals {
+            timeline.drain(left(), || self.check())?;
+        }
+        if matches!(everything, Everything::Helper) {
+            let (task, gate) = (Task::new(), self.core.gate.clone());
+            let theirs = task.clone();
+            runtime::spawn(true, move || theirs.perform(|| gate.finish_queued_work()))?;
+            // Starting the helper takes a moment, which a context that is already idle must be given.
+            let patience = left().map(|left| left.max(Duration::from_millis(20)));
+            self.core.runtime().wait_until(patience, || {
+                self.check()?;
+                Ok(task.take().transpose()?.is_some())
+            })?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,175 @@
+//! A kernel, and what the driver can tell about it.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use cudarc::driver::sys::CUfunction_attribute::{self, *};
+
+use super::Module;
+use super::parameter::{self, Parameter};
+use crate::api::{self, CUfunction};
+use crate::context::Entered;
+use crate::error::{Attempt, fail, output};
+use crate::{Context, Result, code};
+
+pub struct Function {
+    pub(super) module: Module,
+    pub(super) handle: CUfunction,
+    pub(super) name: Rc<str>,
+    /// `None` when nothing tells the count.
+    pub(super) parameters: Option<Vec<Parameter>>,
+    /// Whether launches can use variables of the module.
+    pub(super) has_globals: bool,
+    pub(super) most_threads: u32,
+    static_shared: u32,
+    shared_limit: Cell<u32>,
+    /// The last answer of `best_block_size`, with the shared bytes that it was for.
+    best_block: Cell<Option<(u32, u32)>>,
+}
+
+impl Function {
+    pub(super) fn new(module: &Module, symbol: &str, handle: CUfunction) -> Result<Self> {
+        let _entered = module.context.core.enter()?;
+        let catalog = &module.catalog;
+        // SAFETY: the function is loaded, and the driver writes one integer.
+        let read = |attribute: CUfunction_attribute| unsafe {
+            output(|it| api::cuFuncGetAttribute(it, attribute as u32, handle))
+                .to("inspect a kernel")
+                .map(|it| it as u32)
+        };
+        Ok(Self {
+            most_threads: read(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+            static_shared: read(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
+            shared_limit: Cell::new(read(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?),
+            parameters: parameter::plan(
+                catalog.source_parameters(symbol),
+                catalog.ptx_parameters(symbol),
+                layout(handle),
+            ),
+            has_globals: catalog.symbols.as_ref().is_none_or(|symbols| !symbols.globals.is_empty()),
+            name: catalog.name_of(symbol).into(),
+            module: module.clone(),
+            handle,
+            best_block: Cell::default(),
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn signature(&self) -> String {
+        parameter::signature(&self.name, self.parameters.as_deref())
+    }
+
+    pub fn parameter_count(&self) -> Option<usize> {
+        self.parameters.as_ref().map(Vec::len)
+    }
+
+    pub fn context(&self) -> &Rc<Context> {
+        &self.module.context
+    }
+
+    /// Equal for two look-ups of one kernel, and for nothing else that is alive.
+    pub fn identity(&self) -> (usize, usize) {
+        (Rc::as_ptr(&self.module.memory) as usize, self.handle as usize)
+    }
+
+    pub fn is_unloaded(&self) -> bool {
+        self.module.is_unloaded()
+    }
+
+    pub(super) fn enter(&self) -> Result<Entered> {
+        self.module.memory.check().and_then(|()| self.context().core.enter())
+    }
+
+    pub fn attribute(&self, attribute: u32) -> Result<i32> {
+        let _entered = self.enter()?;
+        // SAFETY: the function is loaded, and the driver writes one integer.
+        output(|it| unsafe { api::cuFuncGetAttribute(it, attribute, self.handle) })
+            .to(format_args!("read attribute {attribute} of {}", self.name))
+    }
+
+    pub(super) fn set_attribute(&self, attribute: CUfunction_attribute, value: u32) -> Result<()> {
+        let _entered = self.enter()?;
+        // SAFETY: the function is loaded.
+        unsafe { api::cuFuncSetAttribute(self.handle, attribute as u32, value as i32) }
+            .to(format_args!("set {attribute:?} of {} to {value}", self.name))
+    }
+
+    pub fn set_cache_config(&self, config: u32) -> Result<()> {
+        let _entered = self.enter()?;
+        // SAFETY: the function is loaded.
+        unsafe { api::cuFuncSetCacheConfig(self.handle, config) }
+            .to(format_args!("set the cache configuration of {} to {config}", self.name))
+    }
+
+    /// Raises the kernel's limit on dynamic shared memory to `shared` bytes, if the device allows.
+    #[inline]
+    pub(super) fn allow_shared(&self, shared: u32) -> Result<()> {
+        if shared <= self.shared_limit.get() { Ok(()) } else { self.raise_shared_limit(shared) }
+    }
+
+    fn raise_shared_limit(&self, shared: u32) -> Result<()> {
+        let (limit, own) = (self.context().device().launch_limits()?.shared, self.static_shared);
+        if u64::from(shared) + u64::from(own) > limit.into() {
+            fail!(
+                code::INVALID_VALUE,
+                "{}: {shared} bytes of dynamic shared memory and {own} static ones exceed the device's \
+                 MAX_SHARED_MEMORY_PER_BLOCK_OPTIN of {limit}",
+                self.name
+            );
+        }
+        // Another look-up of this kernel may have raised it further, and relies on that.
+        let now = self.attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as u32)? as u32;
+        self.set_attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared.max(now))?;
+        self.shared_limit.set(shared.max(now));
+        Ok(())
+    }
+
+    /// Blocks for each multiprocessor, and the fraction of its warps that they fill.
+    pub fn occupancy(&self, block: [u32; 3], shared: u32) -> Result<(u32, f64)> {
+        let _entered = self.enter()?;
+        let threads = self.check_block(block)?;
+        self.allow_shared(shared)?;
+        // SAFETY: the function is loaded, and the driver writes one integer.
+        let blocks = output(|it| unsafe {
+            api::cuOccupancyMaxActiveBlocksPerMultiprocessor(it, self.handle, threads as i32, shared as usize)
+        });
+        let blocks = blocks.to(format_args!("work out the occupancy of {}", self.name))? as u32;
+        let capacity = self.context().device().launch_limits()?.threads_per_multiprocessor;
+        Ok((blocks, f64::from(blocks * threads.next_multiple_of(super::launch::WARP)) / f64::from(capacity)))
+    }
+
+    #[inline]
+    pub(super) fn cached_block_size(&self, shared: u32) -> Result<u32> {
+        match self.best_block.get() {
+            Some((known, size)) if known == shared => Ok(size),
+            _ => self.best_block_size(shared),
+        }
+    }
+
+    pub fn best_block_size(&self, shared: u32) -> Result<u32> {
+        let _entered = self.enter()?;
+        self.allow_shared(shared)?;
+        let (mut grid, mut block) = (0, 0);
+        // SAFETY: the function is loaded, and the driver writes two integers.
+        unsafe { api::cuOccupancyMaxPotentialBlockSize(&mut grid, &mut block, self.handle, None, shared as usize, 0) }
+            .to(format_args!("find the best block size for {}", self.name))?;
+        self.best_block.set(Some((shared, block.max(1) as u32)));
+        Ok(block.max(1) as u32)
+    }
+}
+
+/// Each parameter's offset and size, from drivers since CUDA 12.4.
+fn layout(function: CUfunction) -> Option<Vec<(usize, usize)>> {
+    let mut layout = Vec::new();
+    loop {
+        let (mut offset, mut size) = (0, 0);
+        // SAFETY: the function is loaded, and the driver writes two sizes.
+        match unsafe { api::cuFuncGetParamInfo(function, layout.len(), &mut offset, &mut size) } {
+            Ok(()) => layout.push((offset, size)),
+            Err(failure) => return (failure.status == Some(code::INVALID_VALUE)).then_some(layout),
+        }
+    }
+}

@@ -1,0 +1,256 @@
+//! Dense products. cuBLAS is column-major, and a row-major matrix is its transpose there.
+
+use std::ffi::c_void;
+use std::rc::Rc;
+
+use cudarc::cublas::sys::cublasComputeType_t::{CUBLAS_COMPUTE_32F, CUBLAS_COMPUTE_64F};
+use cudarc::cublas::sys::cublasPointerMode_t::{CUBLAS_POINTER_MODE_DEVICE, CUBLAS_POINTER_MODE_HOST};
+use cudarc::cublas::sys::{cublasGemmAlgo_t, cublasStatus_t};
+use sgc_image::Scalar;
+use sgc_loader::table::Failure;
+use sgc_loader::toolkit::Component;
+
+use super::{Library, REALS, Session, Vector, by_address};
+use crate::memory::scalar;
+use crate::{Allocator, Number, Region, Result, Stream, Transfer, code};
+
+mod api {
+    use std::ffi::c_void;
+
+    use cudarc::cublas::sys::{cublasHandle_t, cudaStream_t};
+
+    sgc_loader::entry_points! {
+        checked against cudarc::cublas::sys;
+
+        fn cublasCreate_v2(handle: *mut cublasHandle_t);
+        fn cublasDestroy_v2(handle: cublasHandle_t);
+        fn cublasSetStream_v2(handle: cublasHandle_t, stream: cudaStream_t);
+        fn cublasSetPointerMode_v2(handle: cublasHandle_t, mode: u32);
+        fn cublasAxpyEx_64(
+            handle: cublasHandle_t, n: i64, alpha: *const c_void, alpha_type: u32, x: *const c_void, x_type: u32,
+            x_step: i64, y: *mut c_void, y_type: u32, y_step: i64, precision: u32,
+        );
+        fn cublasScalEx_64(
+            handle: cublasHandle_t, n: i64, alpha: *const c_void, alpha_type: u32, x: *mut c_void, x_type: u32,
+            x_step: i64, precision: u32,
+        );
+        fn cublasDotEx_64(
+            handle: cublasHandle_t, n: i64, x: *const c_void, x_type: u32, x_step: i64, y: *const c_void, y_type: u32,
+            y_step: i64, result: *mut c_void, result_type: u32, precision: u32,
+        );
+        fn cublasNrm2Ex_64(
+            handle: cublasHandle_t, n: i64, x: *const c_void, x_type: u32, x_step: i64, result: *mut c_void,
+            result_type: u32, precision: u32,
+        );
+        fn cublasSgemv_v2_64(
+            handle: cublasHandle_t, transpose: u32, m: i64, n: i64, alpha: *const f32, a: *const f32, a_pitch: i64,
+            x: *const f32, x_step: i64, beta: *const f32, y: *mut f32, y_step: i64,
+        );
+        fn cublasDgemv_v2_64(
+            handle: cublasHandle_t, transpose: u32, m: i64, n: i64, alpha: *const f64, a: *const f64, a_pitch: i64,
+            x: *const f64, x_step: i64, beta: *const f64, y: *mut f64, y_step: i64,
+        );
+        fn cublasGemmEx_64(
+            handle: cublasHandle_t, transpose_a: u32, transpose_b: u32, m: i64, n: i64, k: i64, alpha: *const c_void,
+            a: *const c_void, a_type: u32, a_pitch: i64, b: *const c_void, b_type: u32, b_pitch: i64,
+            beta: *const c_void, c: *mut c_void, c_type: u32, c_pitch: i64, precision: u32, algorithm: u32,
+        );
+    }
+}
+
+static CUBLAS: Library = Library {
+    name: "cuBLAS",
+    component: Component::Blas,
+    slots: api::SLOTS,
+    // SAFETY: the caller keeps the entry point's contract; the cast only names the handle's type.
+    create: |handle| unsafe { api::cublasCreate_v2(handle.cast()) },
+    // SAFETY: as above.
+    destroy: |handle| unsafe { api::cublasDestroy_v2(handle.cast()) },
+    // SAFETY: as above.
+    set_stream: |handle, stream| unsafe { api::cublasSetStream_v2(handle.cast(), stream.cast()) },
+    code_for: |status| match status {
+        _ if status == cublasStatus_t::CUBLAS_STATUS_ALLOC_FAILED as u32 => code::OUT_OF_MEMORY,
+        _ if status == cublasStatus_t::CUBLAS_STATUS_INVALID_VALUE as u32 => code::INVALID_VALUE,
+        _ if status == cublasStatus_t::CUBLAS_STATUS_NOT_SUPPORTED as u32 => code::NOT_SUPPORTED,
+        _ => code::UNKNOWN,
+    },
+};
+
+/// `alpha * op(a) * op(b) + beta * c`, with `op(a)` of `m` by `k` and `op(b)` of `k` by `n`.
+/// For a matrix and a vector, `a` is stored as `m` by `n`.
+pub struct Product {
+    pub m: u64,
+    pub n: u64,
+    pub k: u64,
+    pub alpha: Number,
+    pub beta: Number,
+    pub transpose_a: bool,
+    pub transpose_b: bool,
+}
+
+pub struct Blas(pub Session);
+
+fn area(rows: u64, columns: u64) -> u128 {
+    u128::from(rows) * u128::from(columns)
+}
+
+fn pitch(columns: u64) -> i64 {
+    columns.max(1) as i64
+}
+
+impl Blas {
+    pub fn new(stream: Rc<Stream>) -> Result<Self> {
+        Session::new(&CUBLAS, stream).map(Self)
+    }
+
+    pub fn axpy(&self, alpha: Number, x: &Vector, y: &Vector, capture: Option<&Stream>) -> Result<()> {
+        x.check_type(REALS)?;
+        y.check(x.element, x.len().into(), format_args!("as x has"))?;
+        if y.region.address() != x.region.address() {
+            y.check_apart(&[x])?;
+        }
+        let (alpha, real, n) = (x.factor(alpha)?, x.data_type(), x.len() as i64);
+        // SAFETY: both arrays hold `n` elements of this type.
+        self.0.submit("axpy", &[x, y], None, capture, |handle| unsafe {
+            api::cublasAxpyEx_64(
+                handle.cast(),
+                n,
+                by_address(&alpha),
+                real,
+                x.pointer(),
+                real,
+                1,
+                y.pointer(),
+                real,
+                1,
+                real,
+            )
+        })
+    }
+
+    pub fn scal(&self, alpha: Number, x: &Vector, capture: Option<&Stream>) -> Result<()> {
+        x.check_type(REALS)?;
+        let (alpha, real, n) = (x.factor(alpha)?, x.data_type(), x.len() as i64);
+        // SAFETY: the array holds `n` elements of this type.
+        self.0.submit("scal", &[x], None, capture, |handle| unsafe {
+            api::cublasScalEx_64(handle.cast(), n, by_address(&alpha), real, x.pointer(), real, 1, real)
+        })
+    }
+
+    pub fn dot(&self, x: &Vector, y: &Vector) -> Result<f64> {
+        x.check_type(REALS)?;
+        y.check(x.element, x.len().into(), format_args!("as x has"))?;
+        let (real, n) = (x.data_type(), x.len() as i64);
+        // SAFETY: both arrays hold `n` elements of this type, and the result has room for one.
+        self.reduce(&[x, y], |handle, result| unsafe {
+            api::cublasDotEx_64(handle.cast(), n, x.pointer(), real, 1, y.pointer(), real, 1, result, real, real)
+        })
+    }
+
+    pub fn nrm2(&self, x: &Vector) -> Result<f64> {
+        x.check_type(REALS)?;
+        let (real, n) = (x.data_type(), x.len() as i64);
+        // SAFETY: the array holds `n` elements of this type, and the result has room for one.
+        self.reduce(&[x], |handle, result| unsafe {
+            api::cublasNrm2Ex_64(handle.cast(), n, x.pointer(), real, 1, result, real, real)
+        })
+    }
+
+    /// The result goes through device memory: asked to write to the host, cuBLAS would wait uninterruptibly.
+    fn reduce(
+        &self,
+        inputs: &[&Vector],
+        call: impl FnOnce(*mut c_void, *mut c_void) -> Result<(), Failure>,
+    ) -> Result<f64> {
+        let (stream, element) = (self.0.stream(), inputs[0].element);
+        let (runtime, size) = (stream.context().core.runtime(), element.size() as u64);
+        runtime.forbid_in_capture("wait for a number")?;
+        let result = Region::array(stream.context(), size, &Allocator::Default, Some(stream))?;
+        self.0.submit("reduce", inputs, Some(&result), None, |handle| {
+            // SAFETY: the handle is alive.
+            let mode = |mode| unsafe { api::cublasSetPointerMode_v2(handle.cast(), mode) };
+            mode(CUBLAS_POINTER_MODE_DEVICE as u32)?;
+            call(handle, result.address() as _).and(mode(CUBLAS_POINTER_MODE_HOST as u32))
+        })?;
+        let host = Region::pageable(runtime, size)?;
+        host.copy_from(&result, size, Some(stream), Transfer::Finished)?;
+        host.with_host_bytes(0, size, |bytes| scalar::decode(element, scalar::load(bytes)).to_f64())
+    }
+
+    pub fn gemv(&self, [a, x, y]: [&Vector; 3], product: &Product, capture: Option<&Stream>) -> Result<()> {
+        let Product { m, n, transpose_a, .. } = *product;
+        let ((inner, of_x), (outer, of_y)) = if transpose_a { ((m, "m"), (n, "n")) } else { ((n, "n"), (m, "m")) };
+        a.check_type(REALS)?;
+        a.check(a.element, area(m, n), format_args!("m * n = {m} * {n}"))?;
+        x.check(a.element, inner.into(), format_args!("{of_x}"))?;
+        y.check(a.element, outer.into(), format_args!("{of_y}"))?;
+        y.check_apart(&[a, x])?;
+        if inner == 0 {
+            // BLAS returns early here, and leaves `y` unscaled.
+            return self.scal(product.beta, y, capture);
+        }
+        let (alpha, beta, transpose) = (a.factor(product.alpha)?, a.factor(product.beta)?, u32::from(!transpose_a));
+        macro_rules! call {
+            ($gemv:ident, $handle:ident) => {
+                api::$gemv(
+                    $handle.cast(),
+                    transpose,
+                    n as i64,
+                    m as i64,
+                    by_address(&alpha),
+                    a.pointer(),
+                    pitch(n),
+                    x.pointer(),
+                    1,
+                    by_address(&beta),
+                    y.pointer(),
+                    1,
+                )
+            };
+        }
+        // SAFETY: the arrays have the sizes and the type that the call reads and writes.
+        self.0.submit("gemv", &[a, x, y], None, capture, |handle| unsafe {
+            if a.element == Scalar::Double {
+                call!(cublasDgemv_v2_64, handle)
+            } else {
+                call!(cublasSgemv_v2_64, handle)
+            }
+        })
+    }
+
+    pub fn gemm(&self, [a, b, c]: [&Vector; 3], product: &Product, capture: Option<&Stream>) -> Result<()> {
+        let Product { m, n, k, transpose_a, transpose_b, .. } = *product;
+        a.check_type(&[Scalar::Float, Scalar::Double, Scalar::Half, Scalar::BFloat16])?;
+        a.check(a.element, area(m, k), format_args!("m * k = {m} * {k}"))?;
+        b.check(a.element, area(k, n), format_args!("k * n = {k} * {n}"))?;
+        c.check(a.element, area(m, n), format_args!("m * n = {m} * {n}"))?;
+        c.check_apart(&[a, b])?;
+        let (alpha, beta, real) = (a.factor(product.alpha)?, a.factor(product.beta)?, a.data_type());
+        let precision = if a.element == Scalar::Double { CUBLAS_COMPUTE_64F } else { CUBLAS_COMPUTE_32F };
+        let (a_pitch, b_pitch) = (pitch(if transpose_a { m } else { k }), pitch(if transpose_b { k } else { n }));
+        // SAFETY: the arrays have the sizes and the type that the call reads and writes.
+        self.0.submit("gemm", &[a, b, c], None, capture, |handle| unsafe {
+            api::cublasGemmEx_64(
+                handle.cast(),
+                transpose_b.into(),
+                transpose_a.into(),
+                n as i64,
+                m as i64,
+                k as i64,
+                by_address(&alpha),
+                b.pointer(),
+                real,
+                b_pitch,
+                a.pointer(),
+                real,
+                a_pitch,
+                by_address(&beta),
+                c.pointer(),
+                real,
+                pitch(n),
+                precision as u32,
+                cublasGemmAlgo_t::CUBLAS_GEMM_DFALT as u32,
+            )
+        })
+    }
+}

@@ -1,0 +1,234 @@
+//! cuBLAS and cuSPARSE, loaded on first use and bound to a stream.
+
+mod blas;
+mod csr;
+mod sparse;
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::rc::Rc;
+
+pub use blas::{Blas, Product};
+pub use csr::Csr;
+use cudarc::cublas::sys::cudaDataType_t::{CUDA_R_16BF, CUDA_R_16F, CUDA_R_32F, CUDA_R_64F};
+use sgc_image::Scalar;
+use sgc_loader::table::{self, Failure, Slot};
+use sgc_loader::toolkit::{self, Component};
+use smallvec::SmallVec;
+pub use sparse::Sparse;
+
+use crate::api::CUstream;
+use crate::error::fail;
+use crate::memory::{check_reachable, scalar};
+use crate::queue::{Access, Touch};
+use crate::runtime::Handle;
+use crate::{Error, Kind, Number, Region, Result, Stream, code, library};
+
+const REALS: &[Scalar] = &[Scalar::Float, Scalar::Double];
+
+/// A device array, under the name that errors call it by.
+#[derive(Clone)]
+pub struct Vector {
+    pub name: &'static str,
+    pub region: Region,
+    pub element: Scalar,
+}
+
+impl Vector {
+    fn len(&self) -> u64 {
+        self.region.remaining() / self.element.size() as u64
+    }
+
+    fn pointer<T>(&self) -> *mut T {
+        self.region.address() as *mut T
+    }
+
+    fn check_type(&self, allowed: &[Scalar]) -> Result<()> {
+        if !allowed.contains(&self.element) {
+            let names: Vec<_> = allowed.iter().map(|&it| scalar::name(it)).collect();
+            fail!(
+                Type,
+                "{} is an array of {}; it must be of {}",
+                self.name,
+                scalar::name(self.element),
+                names.join(" or ")
+            );
+        }
+        self.region.check()
+    }
+
+    fn check(&self, element: Scalar, len: u128, because: std::fmt::Arguments) -> Result<()> {
+        self.check_type(&[element])?;
+        if u128::from(self.len()) != len {
+            fail!(Argument, "{} has {} elements; it must have {len} ({because})", self.name, self.len());
+        }
+        Ok(())
+    }
+
+    /// The libraries leave the result undefined when an output overlaps an input.
+    fn check_apart(&self, inputs: &[&Self]) -> Result<()> {
+        let end = |it: &Self| it.region.address() + it.region.remaining();
+        match inputs.iter().find(|it| it.region.address() < end(self) && self.region.address() < end(it)) {
+            Some(input) => fail!(Argument, "{} must not overlap {}", self.name, input.name),
+            None => Ok(()),
+        }
+    }
+
+    fn data_type(&self) -> u32 {
+        (match self.element {
+            Scalar::Half => CUDA_R_16F,
+            Scalar::BFloat16 => CUDA_R_16BF,
+            Scalar::Double => CUDA_R_64F,
+            _ => CUDA_R_32F,
+        }) as u32
+    }
+
+    /// A factor in the precision that the libraries compute in, to pass by address.
+    fn factor(&self, number: Number) -> Result<u64> {
+        scalar::encode(if self.element == Scalar::Double { Scalar::Double } else { Scalar::Float }, number)
+    }
+}
+
+fn by_address<T>(factor: &u64) -> *const T {
+    std::ptr::from_ref(factor).cast()
+}
+
+/// What differs between the two libraries.
+struct Library {
+    name: &'static str,
+    component: Component,
+    slots: &'static [&'static Slot],
+    create: unsafe fn(*mut *mut c_void) -> Result<(), Failure>,
+    destroy: unsafe fn(*mut c_void) -> Result<(), Failure>,
+    set_stream: unsafe fn(*mut c_void, CUstream) -> Result<(), Failure>,
+    /// The driver's nearest code for one of the library's statuses.
+    code_for: fn(u32) -> u32,
+}
+
+impl Library {
+    fn open(&self) -> Result<toolkit::Found> {
+        toolkit::open(self.component, library::driver_major())
+            .map_err(|error| Error::new(Kind::LibraryNotFound, error.to_string()))
+    }
+
+    #[cold]
+    fn error(&self, Failure { entry_point, status }: Failure) -> Error {
+        match status {
+            Some(status) => Error::driver(
+                (self.code_for)(status),
+                format!("{entry_point} failed with {} status {status}", self.name),
+            ),
+            None => Error::driver(
+                code::NOT_SUPPORTED,
+                format!("this {} has no {entry_point}; install a newer one", self.name),
+            ),
+        }
+    }
+}
+
+/// A library's handle, made on first use.
+pub struct Session {
+    library: &'static Library,
+    stream: Rc<Stream>,
+    handle: Rc<Owned>,
+}
+
+struct Owned(Cell<*mut c_void>, &'static Library, Rc<crate::Context>);
+
+impl Session {
+    fn new(library: &'static Library, stream: Rc<Stream>) -> Result<Self> {
+        stream.check()?;
+        Ok(Self {
+            library,
+            handle: Rc::new(Owned(Cell::new(std::ptr::null_mut()), library, stream.context().clone())),
+            stream,
+        })
+    }
+
+    pub fn stream(&self) -> &Rc<Stream> {
+        &self.stream
+    }
+
+    pub fn version(&self) -> Result<Option<String>> {
+        let library = self.library;
+        self.stream.context().core.runtime().run(move || Ok(toolkit::version(library.component, &library.open()?)))
+    }
+
+    pub fn address(&self) -> Result<usize> {
+        self.stream.check().and_then(|()| self.handle()).map(|handle| handle as usize)
+    }
+
+    #[inline]
+    fn handle(&self) -> Result<*mut c_void> {
+        if self.handle.0.get().is_null() { self.create() } else { Ok(self.handle.0.get()) }
+    }
+
+    #[cold]
+    fn create(&self) -> Result<*mut c_void> {
+        let (library, core) = (self.library, &self.stream.context().core);
+        if library::is_simulated() {
+            fail!(code::NOT_SUPPORTED, "the simulated driver runs no kernels, so it cannot run {}", library.name);
+        }
+        core.runtime().forbid_in_capture(&format!("call {} for the first time", library.name))?;
+        let (gate, owned, stream) = (core.gate.clone(), self.handle.clone(), self.stream.clone());
+        let create = move || {
+            let found = library.open()?;
+            table::resolve(library.slots, |name| found.library.symbol(name));
+            gate.quiesce();
+            // SAFETY: the context is current, and the library writes one handle.
+            let create = || crate::error::output(|it| unsafe { (library.create)(it) });
+            gate.visit(|| create().map(Handle::new).map_err(|failure| library.error(failure)))
+        };
+        core.runtime().run_and_adopt(create, move |handle| {
+            let made = Owned(Cell::new(handle.raw()), library, owned.2.clone());
+            // Another thread may have been first; then `made` releases the spare.
+            if owned.0.get().is_null() {
+                let _entered = stream.timeline.enter()?;
+                // SAFETY: the handle and the stream are alive.
+                unsafe { (library.set_stream)(handle.raw(), stream.timeline.handle) }
+                    .map_err(|it| library.error(it))?;
+                owned.0.swap(&made.0);
+            }
+            Ok(owned.0.get())
+        })
+    }
+
+    /// Queues a call on the session's stream, or on `capture`, the stream of an open capture block.
+    fn submit(
+        &self,
+        label: &str,
+        vectors: &[&Vector],
+        scratch: Option<&Region>,
+        capture: Option<&Stream>,
+        call: impl FnOnce(*mut c_void) -> Result<(), Failure>,
+    ) -> Result<()> {
+        let context = self.stream.context();
+        vectors.iter().try_for_each(|vector| check_reachable(&vector.region, context))?;
+        let handle = self.handle()?;
+        let mut touches: SmallVec<[Touch; 6]> = vectors.iter().map(|it| it.region.touch(Access::Kernel)).collect();
+        touches.extend(scratch.map(|region| region.touch(Access::Own)));
+        let own = &self.stream.timeline;
+        let _entered = own.enter()?;
+        let timeline = if capture.is_some() { context.own_timeline(capture, "library handle")? } else { own };
+        let queued = timeline.submit(&touches, &label, |stream| {
+            // SAFETY: the handle and both streams are alive.
+            let bind =
+                |stream| if capture.is_some() { unsafe { (self.library.set_stream)(handle, stream) } } else { Ok(()) };
+            let called = bind(stream).and_then(|()| call(handle));
+            called.and(bind(own.handle)).map_err(|failure| self.library.error(failure))
+        });
+        queued.map(drop)
+    }
+}
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        let (handle, library, core) = (Handle::new(self.0.get()), self.1, &self.2.core);
+        // Once its context is gone a handle cannot be destroyed safely.
+        if !handle.raw().is_null() && core.check().is_ok() {
+            // SAFETY: this is the handle's only owner, and the queue calls it when its work is over.
+            let destroy = move || unsafe { (library.destroy)(handle.raw()) }.map_err(|failure| library.error(failure));
+            core.gate.release(move |gate| gate.visit(destroy));
+        }
+    }
+}

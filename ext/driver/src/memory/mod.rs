@@ -1,0 +1,19 @@
+//! Host and device memory: who owns it, and how bytes move.
+
+mod allocation;
+mod copy;
+mod fill;
+mod pool;
+mod reclaim;
+mod region;
+pub mod scalar;
+mod staging;
+
+pub use allocation::Allocator;
+pub(crate) use allocation::{Backing, Memory};
+pub use copy::Transfer;
+pub(crate) use copy::check_reachable;
+pub use pool::Pool;
+pub use region::Region;
+pub use scalar::Number;
+pub(crate) use staging::Staging;

@@ -1,0 +1,136 @@
+//! The driver's stream-ordered memory pools.
+
+use std::rc::{Rc, Weak};
+
+use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED;
+use cudarc::driver::sys::CUmemAccess_flags::{CU_MEM_ACCESS_FLAGS_PROT_NONE, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+use cudarc::driver::sys::CUmemPool_attribute::{self, *};
+use cudarc::driver::sys::{CUmemAccessDesc, CUmemAllocationType, CUmemLocation, CUmemLocationType, CUmemPoolProps};
+
+use crate::api::{self, CUmemoryPool};
+use crate::error::{Attempt, fail, output};
+use crate::{Device, Result, library};
+
+const KEEP_ALL: u64 = u64::MAX;
+
+pub struct Pool {
+    device: &'static Device,
+    pub(super) handle: CUmemoryPool,
+    keep: u64,
+    owned: bool,
+}
+
+fn location(device: &Device) -> CUmemLocation {
+    CUmemLocation { type_: CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE, id: device.ordinal() }
+}
+
+impl Pool {
+    #[inline]
+    pub(super) fn default_if_supported(device: &'static Device) -> Result<Option<&'static Rc<Self>>> {
+        if let Some(pool) = device.default_pool.get() {
+            return Ok(pool.as_ref());
+        }
+        let mut pool = None;
+        if device.known(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0 {
+            // SAFETY: it writes one handle.
+            let handle = output(|it| unsafe { api::cuDeviceGetDefaultMemPool(it, device.handle) });
+            pool = Some(Self::adopt(device, handle.to("get the default memory pool")?, KEEP_ALL, false)?);
+        }
+        Ok(device.default_pool.get_or_init(|| pool).as_ref())
+    }
+
+    pub fn default_of(device: &'static Device) -> Result<Rc<Self>> {
+        library::check_not_forked()?;
+        match Self::default_if_supported(device)? {
+            Some(pool) => Ok(pool.clone()),
+            None => fail!(code::NOT_SUPPORTED, "device {} has no memory pools", device.ordinal()),
+        }
+    }
+
+    /// `keep` is how many unused bytes the pool holds back from the system; `None` is all.
+    pub fn create(device: &'static Device, keep: Option<u64>) -> Result<Rc<Self>> {
+        // SAFETY: all zeros are valid properties, each of whose enums has a zero member.
+        let mut properties: CUmemPoolProps = unsafe { std::mem::zeroed() };
+        properties.allocType = CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
+        properties.location = location(device);
+        // SAFETY: it reads the properties and writes one handle.
+        let handle = output(|it| unsafe { api::cuMemPoolCreate(it, &properties) }).to("create a memory pool")?;
+        Self::adopt(device, handle, keep.unwrap_or(KEEP_ALL), true)
+    }
+
+    fn adopt(device: &'static Device, handle: CUmemoryPool, mut keep: u64, owned: bool) -> Result<Rc<Self>> {
+        let pool = Rc::new(Self { device, handle, keep, owned });
+        // SAFETY: the pool is alive, and this attribute is a 64-bit integer.
+        unsafe { api::cuMemPoolSetAttribute(handle, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD as u32, (&raw mut keep).cast()) }
+            .to("set a memory pool's threshold")?;
+        for peer in device.runtime.initialise()?.iter().filter(|peer| peer.has_peer_on(device)) {
+            pool.open_to(peer, true)?;
+        }
+        let mut pools = device.pools.borrow_mut();
+        pools.retain(|known| known.strong_count() > 0);
+        pools.push(Rc::downgrade(&pool));
+        Ok(pool)
+    }
+
+    pub fn device(&self) -> &'static Device {
+        self.device
+    }
+
+    pub(super) fn has_threshold(&self) -> bool {
+        self.keep != KEEP_ALL
+    }
+
+    fn open_to(&self, peer: &Device, open: bool) -> Result<()> {
+        let flags = if open { CU_MEM_ACCESS_FLAGS_PROT_READWRITE } else { CU_MEM_ACCESS_FLAGS_PROT_NONE };
+        // SAFETY: the pool is alive, and the driver reads one description.
+        unsafe { api::cuMemPoolSetAccess(self.handle, &CUmemAccessDesc { location: location(peer), flags }, 1) }
+            .to(format_args!("set the access of device {} to a memory pool", peer.ordinal()))
+    }
+
+    /// Bytes in use, reserved from the system, and the peak of each.
+    pub fn statistics(&self) -> Result<[u64; 4]> {
+        let read = |attribute: CUmemPool_attribute| {
+            // SAFETY: the pool is alive, and these attributes are 64-bit integers.
+            output(|it: *mut u64| unsafe { api::cuMemPoolGetAttribute(self.handle, attribute as u32, it.cast()) })
+                .to("read a memory pool's statistics")
+        };
+        Ok([
+            read(CU_MEMPOOL_ATTR_USED_MEM_CURRENT)?,
+            read(CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)?,
+            read(CU_MEMPOOL_ATTR_USED_MEM_HIGH)?,
+            read(CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH)?,
+        ])
+    }
+
+    /// Waits for the frees that are still queued, then gives unused memory beyond `keep` bytes back to the system.
+    pub fn trim(&self, keep: u64) -> Result<()> {
+        for context in self.device.runtime.live_contexts().iter().filter(|context| context.device().is(self.device)) {
+            context.synchronize(None)?;
+        }
+        self.trim_now(keep)
+    }
+
+    pub(super) fn trim_now(&self, keep: u64) -> Result<()> {
+        // SAFETY: the pool is alive.
+        unsafe { api::cuMemPoolTrimTo(self.handle, keep as usize) }.to("trim a memory pool")
+    }
+}
+
+impl Device {
+    pub(super) fn live_pools(&self) -> Vec<Rc<Pool>> {
+        self.pools.borrow().iter().filter_map(Weak::upgrade).collect()
+    }
+
+    pub(crate) fn open_pools_to(&self, peer: &Self, open: bool) -> Result<()> {
+        self.live_pools().iter().try_for_each(|pool| pool.open_to(peer, open))
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        if self.owned {
+            // SAFETY: this is the only owner. The driver keeps the pool until its last allocation is freed.
+            _ = unsafe { api::cuMemPoolDestroy(self.handle) };
+        }
+    }
+}

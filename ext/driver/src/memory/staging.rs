@@ -1,0 +1,246 @@
+//! Moves pageable memory through pinned chunks on several threads. One thread's `memcpy` is what limits the driver.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::fmt;
+use std::rc::Rc;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::mpsc::{Sender, channel};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use cudarc::driver::sys::CUstream_st;
+
+use super::allocation::PINNED_FLAGS;
+use crate::context::Core;
+use crate::context::gate::{self, Gate, Pass};
+use crate::error::{Attempt, output};
+use crate::runtime::{self, Handle};
+use crate::{Context, Error, Result, api, code, library};
+
+/// Below this, waking the threads costs more than they save.
+const SMALLEST_COPY: u64 = 2 << 20;
+const MOST_THREADS: usize = 12;
+/// Each thread fills one chunk while the device works on its other one.
+const CHUNKS_PER_THREAD: usize = 2;
+const LARGEST_CHUNK: u64 = 2 << 20;
+const SMALLEST_CHUNK: u64 = 256 << 10;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Direction {
+    Upload,
+    Download,
+}
+
+impl fmt::Display for Direction {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(if *self == Self::Upload { "to the device" } else { "from the device" })
+    }
+}
+
+/// The process's one set of threads and chunks. Transfers take turns, since each one fills the bus.
+#[derive(Default)]
+pub(crate) struct Staging {
+    threads: OnceCell<usize>,
+    workers: RefCell<Vec<Sender<Arc<Job>>>>,
+    /// The pinned chunks, and the context with which they would vanish.
+    block: Rc<RefCell<Option<(Rc<Core>, u64)>>>,
+    allocating: Rc<Cell<bool>>,
+    running: RefCell<Option<Arc<Job>>>,
+}
+
+struct Job {
+    gate: Arc<Gate>,
+    block_gate: Arc<Gate>,
+    block: u64,
+    lanes: Vec<Handle<CUstream_st>>,
+    device: u64,
+    host: u64,
+    bytes: u64,
+    chunk: u64,
+    way: Direction,
+    next: AtomicU64,
+    cancelled: AtomicBool,
+    working: AtomicUsize,
+    failure: OnceLock<(Option<u32>, String)>,
+}
+
+/// Clears the flag when the allocation's result has been adopted or dropped.
+struct Allocating(Rc<Cell<bool>>);
+
+impl Drop for Allocating {
+    fn drop(&mut self) {
+        self.0.set(false);
+    }
+}
+
+impl Staging {
+    fn threads(&self) -> usize {
+        *self.threads.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS))
+    }
+
+    pub(super) fn pays_for(&self, bytes: u64) -> bool {
+        bytes >= SMALLEST_COPY
+    }
+
+    /// Copies while others run. The caller holds both ends. False means that no pinned memory was to be had.
+    pub(super) fn copy(
+        &self,
+        context: &Context,
+        device: u64,
+        host: u64,
+        bytes: u64,
+        way: Direction,
+        alive: &dyn Fn() -> Result<()>,
+    ) -> Result<bool> {
+        let Some((block_gate, block)) = self.take_turn(context, alive)? else { return Ok(false) };
+        let chunk = (bytes / (self.threads() * CHUNKS_PER_THREAD * 2) as u64).next_power_of_two();
+        let chunk = chunk.clamp(SMALLEST_CHUNK, LARGEST_CHUNK);
+        let threads = self.threads().min(bytes.div_ceil(chunk * CHUNKS_PER_THREAD as u64) as usize);
+        let lanes = context.core.lanes(1 + threads * CHUNKS_PER_THREAD, &context.core.enter()?)?.to_vec();
+        self.hire(threads)?;
+        let job = Arc::new(Job {
+            gate: context.core.gate.clone(),
+            block_gate,
+            block,
+            // The first lane is for the calling thread's small copies.
+            lanes: lanes.into_iter().skip(1).map(Handle::new).collect(),
+            device,
+            host,
+            bytes,
+            chunk,
+            way,
+            next: AtomicU64::new(0),
+            cancelled: AtomicBool::new(false),
+            working: AtomicUsize::new(threads),
+            failure: OnceLock::new(),
+        });
+        self.running.replace(Some(job.clone()));
+        for worker in &self.workers.borrow()[..threads] {
+            if worker.send(job.clone()).is_err() {
+                job.fail(&Error::driver(code::UNKNOWN, "a copying thread of sgc-cuda has ended"));
+                job.working.fetch_sub(1, AcqRel);
+            }
+        }
+        let waited = context.core.runtime().wait_until(None, || alive().map(|()| job.is_over()));
+        // The host memory goes back to its owner when this returns, so the chunks in flight must land first.
+        job.cancelled.store(true, Relaxed);
+        while !job.is_over() && !library::is_forked() {
+            std::thread::sleep(Duration::from_micros(50));
+        }
+        waited?;
+        job.failure.get().map_or(Ok(true), |(code, message)| Err(Error::driver(code.unwrap_or(code::UNKNOWN), message)))
+    }
+
+    /// Waits until no transfer runs and the chunks exist. Nothing may wait between this and starting the job.
+    fn take_turn(&self, context: &Context, alive: &dyn Fn() -> Result<()>) -> Result<Option<(Arc<Gate>, u64)>> {
+        let runtime = context.core.runtime();
+        loop {
+            runtime.wait_until(None, || {
+                runtime.tidy();
+                let busy = self.allocating.get() || self.running.borrow().as_ref().is_some_and(|job| !job.is_over());
+                alive().map(|()| !busy)
+            })?;
+            if let Some((owner, address)) = self.block.borrow().as_ref().filter(|(owner, _)| !owner.is_destroyed()) {
+                return Ok(Some((owner.gate.clone(), *address)));
+            }
+            match self.allocate(context) {
+                Err(error) if error.code() == Some(code::OUT_OF_MEMORY) => return Ok(None),
+                allocated => allocated?,
+            }
+        }
+    }
+
+    fn allocate(&self, context: &Context) -> Result<()> {
+        let bytes = self.threads() * CHUNKS_PER_THREAD * LARGEST_CHUNK as usize;
+        let (gate, owner, block) = (context.core.gate.clone(), context.core.clone(), self.block.clone());
+        self.allocating.set(true);
+        let allocating = Allocating(self.allocating.clone());
+        let allocate = move || {
+            // SAFETY: the context is current, and the driver writes one pointer.
+            let allocate = || output(|it| unsafe { api::cuMemHostAlloc(it, bytes, PINNED_FLAGS) });
+            gate.visit(|| allocate().to("allocate pinned memory for copies").map(|address| address as u64))
+        };
+        context.core.runtime().run_and_adopt(allocate, move |address| {
+            block.replace(Some((owner, address)));
+            drop(allocating);
+            Ok(())
+        })
+    }
+
+    fn hire(&self, threads: usize) -> Result<()> {
+        let mut workers = self.workers.borrow_mut();
+        for index in workers.len()..threads {
+            let (sender, jobs) = channel::<Arc<Job>>();
+            runtime::spawn(false, move || jobs.iter().for_each(|job| job.work(index)))?;
+            workers.push(sender);
+        }
+        Ok(())
+    }
+}
+
+impl Job {
+    fn is_over(&self) -> bool {
+        self.working.load(Acquire) == 0
+    }
+
+    fn fail(&self, error: &Error) {
+        self.cancelled.store(true, Relaxed);
+        _ = self.failure.set((error.code(), error.to_string()));
+    }
+
+    fn work(&self, worker: usize) {
+        let block_pass: Option<Pass> = self.block_gate.pass();
+        let copied = match block_pass {
+            Some(_) => self.gate.visit(|| self.move_chunks(worker)),
+            None => Err(gate::destroyed()),
+        };
+        drop(block_pass);
+        if let Err(error) = copied {
+            self.fail(&error);
+        }
+        self.working.fetch_sub(1, Release);
+    }
+
+    /// The offset and length of the next chunk that no thread has taken.
+    fn claim(&self) -> Option<(u64, usize)> {
+        let offset = self.next.fetch_add(self.chunk, Relaxed);
+        (offset < self.bytes && !self.cancelled.load(Relaxed))
+            .then(|| (offset, self.chunk.min(self.bytes - offset) as usize))
+    }
+
+    fn move_chunks(&self, worker: usize) -> Result<()> {
+        let mut in_flight = [None; CHUNKS_PER_THREAD];
+        let mut result = Ok(());
+        for turn in (0..CHUNKS_PER_THREAD).cycle() {
+            let slot = worker * CHUNKS_PER_THREAD + turn;
+            let (stage, lane) = ((self.block + slot as u64 * LARGEST_CHUNK) as *mut u8, self.lanes[slot].raw());
+            // SAFETY: the stage and its lane are this thread's alone and are held by the passes; the stage is reused
+            // only after its lane is idle; each claim is in bounds; and the caller holds both ends until the job is over.
+            unsafe {
+                if let Some((offset, length)) = in_flight[turn].take() {
+                    result = result.and(api::cuStreamSynchronize(lane));
+                    if self.way == Direction::Download && result.is_ok() {
+                        std::ptr::copy_nonoverlapping(stage, (self.host + offset) as *mut u8, length);
+                    }
+                }
+                if let Some((offset, length)) = self.claim().filter(|_| result.is_ok()) {
+                    in_flight[turn] = Some((offset, length));
+                    result = match self.way {
+                        Direction::Download => {
+                            api::cuMemcpyDtoHAsync_v2(stage.cast(), self.device + offset, length, lane)
+                        }
+                        Direction::Upload => {
+                            std::ptr::copy_nonoverlapping((self.host + offset) as *const u8, stage, length);
+                            api::cuMemcpyHtoDAsync_v2(self.device + offset, stage.cast(), length, lane)
+                        }
+                    };
+                }
+            }
+            if in_flight.iter().all(Option::is_none) {
+                break;
+            }
+        }
+        result.to(format_args!("copy {} bytes {}", self.bytes, self.way))
+    }
+}

@@ -1,0 +1,112 @@
+//! Events.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::time::Duration;
+
+use cudarc::driver::sys::CUevent_flags::CU_EVENT_DISABLE_TIMING;
+
+use super::{Stream, Ticket, Timeline};
+use crate::api::{self, CUevent};
+use crate::context::Entered;
+use crate::error::{Attempt, fail, is_ready, output};
+use crate::{Context, Result, library};
+
+pub struct Event {
+    context: Rc<Context>,
+    pub(super) handle: CUevent,
+    timed: bool,
+    destroyed: Cell<bool>,
+    pub(super) recorded: RefCell<Option<(Rc<Timeline>, Ticket)>>,
+}
+
+impl Event {
+    pub fn create(context: &Rc<Context>, flags: u32) -> Result<Self> {
+        let _entered = context.core.enter()?;
+        // SAFETY: the context is current, and the driver writes one handle.
+        let handle = output(|it| unsafe { api::cuEventCreate(it, flags) })
+            .to(format_args!("create an event with flags {flags:#x}"))?;
+        let timed = flags & CU_EVENT_DISABLE_TIMING as u32 == 0;
+        Ok(Self { context: context.clone(), handle, timed, destroyed: Cell::default(), recorded: RefCell::default() })
+    }
+
+    pub fn is_destroyed(&self) -> bool {
+        self.destroyed.get() || self.context.is_destroyed()
+    }
+
+    pub fn is_recorded(&self) -> bool {
+        self.recorded.borrow().is_some()
+    }
+
+    fn enter(&self) -> Result<Entered> {
+        let entered = self.context.core.enter()?;
+        if self.destroyed.get() {
+            fail!(code::INVALID_HANDLE, "the event has been destroyed");
+        }
+        Ok(entered)
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        self.enter().map(drop)
+    }
+
+    pub fn record(&self, stream: Option<&Stream>) -> Result<()> {
+        let _entered = self.enter()?;
+        let timeline = self.context.own_timeline(stream, "event")?;
+        timeline.enter_uncaptured("record an event")?;
+        // SAFETY: the event and the stream are alive, in the current context.
+        unsafe { api::cuEventRecord(self.handle, timeline.handle) }.to("record an event")?;
+        self.recorded.replace(Some((timeline.clone(), timeline.last_ticket())));
+        Ok(())
+    }
+
+    pub fn query(&self) -> Result<bool> {
+        let _entered = self.enter()?;
+        // SAFETY: the event is alive.
+        let ready = is_ready(unsafe { api::cuEventQuery(self.handle) }).to("wait for an event")?;
+        if let Some((timeline, ticket)) = self.recorded.borrow().as_ref().filter(|_| ready) {
+            timeline.note_passed(*ticket);
+        }
+        Ok(ready)
+    }
+
+    pub fn synchronize(&self, timeout: Option<Duration>) -> Result<()> {
+        let runtime = self.context.core.runtime();
+        runtime.forbid_in_capture("wait for the device")?;
+        runtime.wait_until(timeout, || self.query())?;
+        self.context.core.finish_wait()
+    }
+
+    pub fn milliseconds_until(&self, stop: &Self) -> Result<f32> {
+        for (event, which) in [(self, "start"), (stop, "stop")] {
+            event.check()?;
+            if !event.timed {
+                fail!(code::INVALID_HANDLE, "the {which} event was created with DISABLE_TIMING");
+            }
+            if !event.is_recorded() {
+                fail!(code::INVALID_HANDLE, "the {which} event has not been recorded");
+            }
+        }
+        let _entered = self.enter()?;
+        // SAFETY: both events are alive, and the driver writes one float.
+        output(|it| unsafe { api::cuEventElapsedTime(it, self.handle, stop.handle) })
+            .to("measure between two events, which must both have completed")
+    }
+
+    pub fn destroy(&self) -> Result<()> {
+        library::check_not_forked()?;
+        let entered = self.enter();
+        self.destroyed.set(true);
+        if entered.is_ok() {
+            // SAFETY: the event was alive until now. The driver keeps it until its pending work is done.
+            _ = unsafe { api::cuEventDestroy_v2(self.handle) };
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        _ = self.destroy();
+    }
+}

@@ -1,0 +1,56 @@
+//! Decides when memory that the garbage collector cannot see is worth a collection.
+
+use std::cell::Cell;
+
+use super::Runtime;
+use crate::Result;
+
+/// Collects whenever the bytes held have doubled since the last collection, above a floor.
+pub(crate) struct Pressure {
+    floor: u64,
+    held: Cell<u64>,
+    limit: Cell<u64>,
+}
+
+/// Bytes counted against a [`Pressure`] until this is dropped.
+pub(crate) struct Charge(&'static Pressure, u64);
+
+impl Pressure {
+    pub fn new(floor: u64) -> Self {
+        Self { floor, held: Cell::new(0), limit: Cell::new(floor) }
+    }
+
+    /// Counts `bytes` that are about to be allocated, collecting first if they cross the limit.
+    #[inline]
+    pub fn charge(&'static self, runtime: &Runtime, bytes: u64) -> Result<Charge> {
+        // An absurd request is about to fail; it must not overflow the count.
+        let bytes = bytes.min(1 << 48);
+        if self.held.get() + bytes > self.limit.get() {
+            self.relieve(runtime, bytes)?;
+        }
+        self.held.set(self.held.get() + bytes);
+        Ok(Charge(self, bytes))
+    }
+
+    #[cold]
+    fn relieve(&self, runtime: &Runtime, bytes: u64) -> Result<()> {
+        let before = self.held.get();
+        for thorough in [false, true] {
+            if self.held.get() > before / 2 {
+                runtime.host.collect_garbage(thorough)?;
+            }
+        }
+        self.limit.set(self.floor.max(2 * (self.held.get() + bytes)));
+        Ok(())
+    }
+}
+
+impl Drop for Charge {
+    #[inline]
+    fn drop(&mut self) {
+        let Self(pressure, bytes) = *self;
+        // The limit follows a shrinking program down, or garbage could later fill the room that it left.
+        pressure.limit.set(pressure.limit.get().min(pressure.floor.max(2 * pressure.held.get())));
+        pressure.held.set(pressure.held.get() - bytes);
+    }
+}

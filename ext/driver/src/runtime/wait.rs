@@ -1,0 +1,45 @@
+//! Waiting by polling. No thread sits inside the driver, so a wait can end at any moment and leaves nothing behind.
+
+use std::time::{Duration, Instant};
+
+use super::Runtime;
+use crate::error::fail;
+use crate::{Result, library};
+
+/// Getting the interpreter back from a busy thread costs a whole time slice, so short waits never give it up.
+const SHARED_SPIN: Duration = Duration::from_micros(150);
+/// The shortest sleep takes about 75 µs, which only longer waits can hide.
+const LONE_SPIN: Duration = Duration::from_millis(4);
+/// Sleeping this fraction of the time waited so far bounds how late the wait ends.
+const SLEEP_DIVISOR: u32 = 128;
+const LONGEST_SLEEP: Duration = Duration::from_millis(1);
+
+impl Runtime {
+    #[inline]
+    pub(crate) fn wait_until(&self, timeout: Option<Duration>, mut ready: impl FnMut() -> Result<bool>) -> Result<()> {
+        if ready()? { Ok(()) } else { self.keep_polling(timeout, &mut ready) }
+    }
+
+    fn keep_polling(&self, timeout: Option<Duration>, ready: &mut dyn FnMut() -> Result<bool>) -> Result<()> {
+        self.forbid_in_capture("wait")?;
+        let spin = if self.host.is_alone() { LONE_SPIN } else { SHARED_SPIN };
+        let start = Instant::now();
+        let was_forked = library::is_forked();
+        while !ready()? {
+            let waited = start.elapsed();
+            if let Some(timeout) = timeout.filter(|&timeout| waited >= timeout) {
+                fail!(Timeout, "the device was still busy after {} s; its work goes on", timeout.as_secs_f64());
+            }
+            if waited < spin {
+                std::hint::spin_loop();
+                continue;
+            }
+            self.host.pause((waited / SLEEP_DIVISOR).min(LONGEST_SLEEP))?;
+            // A Fiber may resume in a child, where the helper that it waits for does not exist.
+            if !was_forked {
+                library::check_not_forked()?;
+            }
+        }
+        Ok(())
+    }
+}

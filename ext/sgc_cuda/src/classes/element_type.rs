@@ -1,0 +1,64 @@
+//! The symbols that name element types.
+
+use magnus::Value;
+use sgc_driver::Scalar;
+
+use crate::convert::{FromRuby, describe, wrong_type};
+use crate::error::{Result, fail};
+use crate::ruby::raw::Name;
+
+static TYPES: [(Name, Scalar); 14] = [
+    (Name::new(c"float"), Scalar::Float),
+    (Name::new(c"int"), Scalar::Int32),
+    (Name::new(c"long"), Scalar::Int64),
+    (Name::new(c"double"), Scalar::Double),
+    (Name::new(c"half"), Scalar::Half),
+    (Name::new(c"bfloat16"), Scalar::BFloat16),
+    (Name::new(c"int8"), Scalar::Int8),
+    (Name::new(c"int16"), Scalar::Int16),
+    (Name::new(c"int32"), Scalar::Int32),
+    (Name::new(c"int64"), Scalar::Int64),
+    (Name::new(c"uint8"), Scalar::UInt8),
+    (Name::new(c"uint16"), Scalar::UInt16),
+    (Name::new(c"uint32"), Scalar::UInt32),
+    (Name::new(c"uint64"), Scalar::UInt64),
+];
+
+static OTHER_NAMES: [(Name, Scalar); 3] = [
+    (Name::new(c"float16"), Scalar::Half),
+    (Name::new(c"float32"), Scalar::Float),
+    (Name::new(c"float64"), Scalar::Double),
+];
+
+#[derive(Clone, Copy)]
+pub struct ElementType {
+    pub name: &'static Name,
+    pub scalar: Scalar,
+}
+
+impl ElementType {
+    #[inline(always)]
+    pub fn width(self) -> u64 {
+        self.scalar.size() as u64
+    }
+
+    #[inline]
+    fn find(matches: impl Fn(&Name, Scalar) -> bool) -> Option<Self> {
+        TYPES.iter().find(|(name, scalar)| matches(name, *scalar)).map(|(name, scalar)| Self { name, scalar: *scalar })
+    }
+}
+
+impl FromRuby for ElementType {
+    #[inline]
+    fn from_ruby(value: Value) -> Result<Self> {
+        let is_other_name_of = |scalar| OTHER_NAMES.iter().any(|(name, known)| *known == scalar && name.is(value));
+        if let Some(found) = Self::find(|name, _| name.is(value)).or_else(|| Self::find(|_, it| is_other_name_of(it))) {
+            return Ok(found);
+        }
+        if magnus::Symbol::from_value(value).is_none() {
+            return Err(wrong_type(value, "a Symbol that names an element type"));
+        }
+        let names: Vec<_> = TYPES.iter().chain(&OTHER_NAMES).map(|(name, _)| format!(":{}", name.text())).collect();
+        fail!(Argument, "unknown element type {}; the valid ones are {}", describe(value), names.join(", "))
+    }
+}

@@ -1,0 +1,171 @@
+//! `CUDevicePtr` and `MemoryPointer`, and what they share with `Buffer` and `CUDeviceArray`: a place in memory.
+
+use std::cell::OnceCell;
+
+use magnus::{RClass, Value};
+use sgc_driver::Region;
+
+use super::ContextObj;
+use super::element_type::ElementType;
+use crate::convert::{FromRuby, integer, size, wrong_type};
+use crate::error::{Result, fail};
+use crate::ruby::{Define, Guarded, Obj, wrapped};
+use crate::{Namespaces, scope};
+
+/// All four classes hold this, so that a launch recognises any of them with one test.
+pub struct Place {
+    pub region: Region,
+    /// Pointers have none.
+    pub element: Option<ElementType>,
+}
+
+wrapped!(Place, c"Place");
+
+pub struct Classes {
+    pub device_pointer: RClass,
+    pub host_pointer: RClass,
+    pub buffer: RClass,
+    pub array: RClass,
+}
+
+static CLASSES: Guarded<OnceCell<Classes>> = Guarded(OnceCell::new());
+
+pub fn classes() -> &'static Classes {
+    CLASSES.get().expect("set when the extension is loaded")
+}
+
+impl Place {
+    /// An object of the class that suits the memory.
+    pub fn wrap(region: Region, element: Option<ElementType>) -> Obj<Self> {
+        let class = match (region.is_host(), element.is_some()) {
+            (false, false) => classes().device_pointer,
+            (true, false) => classes().host_pointer,
+            (true, true) => classes().buffer,
+            (false, true) => classes().array,
+        };
+        Obj::of_class(class, Self { region, element })
+    }
+}
+
+/// Any of the four classes.
+#[derive(Clone, Copy)]
+pub struct Anywhere(pub Obj<Place>);
+
+impl FromRuby for Anywhere {
+    #[inline(always)]
+    fn from_ruby(value: Value) -> Result<Self> {
+        Obj::cast(value)
+            .map(Self)
+            .ok_or_else(|| wrong_type(value, "a CUDevicePtr, CUDeviceArray, Buffer or MemoryPointer"))
+    }
+}
+
+/// A `Buffer` or a `CUDeviceArray`.
+#[derive(Clone, Copy)]
+pub struct Elements {
+    pub place: Obj<Place>,
+    pub element: ElementType,
+}
+
+impl Elements {
+    #[inline(always)]
+    pub fn len(&self) -> u64 {
+        self.place.region.remaining() >> self.element.width().trailing_zeros()
+    }
+}
+
+impl FromRuby for Elements {
+    #[inline(always)]
+    fn from_ruby(value: Value) -> Result<Self> {
+        let elements = Obj::<Place>::cast(value).and_then(|place| Some(Self { place, element: place.element? }));
+        elements.ok_or_else(|| wrong_type(value, "a CUDeviceArray or a Buffer"))
+    }
+}
+
+fn offset(from: Anywhere, bytes: Value) -> Result<Obj<Place>> {
+    let region = from.0.region.offset(integer(bytes, "the offset")?)?;
+    let is_host_view =
+        region.is_managed() && magnus::value::ReprValue::is_kind_of(from.0.value(), classes().host_pointer);
+    Ok(if is_host_view { host_pointer(region) } else { Place::wrap(region, None) })
+}
+
+fn host_pointer(region: Region) -> Obj<Place> {
+    Obj::of_class(classes().host_pointer, Place { region, element: None })
+}
+
+fn wrap(address: Value, bytes: Value) -> Result<Obj<Place>> {
+    let (address, bytes) = (integer(address, "the address")?, size(bytes, 1, "nbytes")?);
+    Ok(Place::wrap(Region::foreign(&scope::context()?, address, bytes)?, None))
+}
+
+fn malloc(bytes: Value) -> Result<Obj<Place>> {
+    let bytes = integer(bytes, "nbytes")?;
+    Ok(Place::wrap(Region::malloc(&scope::context()?, bytes)?, None))
+}
+
+/// `count` elements, `start` elements on from a place.
+fn view(of: Anywhere, element: ElementType, start: u64, count: Value) -> Result<Obj<Place>> {
+    let count = size(count, element.width() as usize, "the size")?;
+    let region = of.0.region.view(start.saturating_mul(element.width()), count * element.width())?;
+    if region.address() % element.width() != 0 {
+        let (address, name) = (region.address(), element.name.text());
+        fail!(
+            code::INVALID_VALUE,
+            "address {address:#x} is not aligned for :{name}, which takes {} bytes",
+            element.width()
+        );
+    }
+    Ok(Place::wrap(region, Some(element)))
+}
+
+fn context(place: Anywhere) -> Result<Option<ContextObj>> {
+    Ok(place.0.region.context().cloned().map(Obj::new))
+}
+
+pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
+    let define = |under: magnus::RModule, name| Obj::<Place>::define_class_named(under, name);
+    let made = Classes {
+        device_pointer: define(namespaces.cu, "CUDevicePtr")?,
+        host_pointer: define(namespaces.memory, "MemoryPointer")?,
+        buffer: define(namespaces.memory, "Buffer")?,
+        array: define(namespaces.cu, "CUDeviceArray")?,
+    };
+    let Classes { device_pointer, host_pointer: memory_pointer, buffer, array } = *CLASSES.get_or_init(|| made);
+    for class in [device_pointer, buffer, array] {
+        class
+            .method(c"free", |place: Anywhere| Ok(place.0.region.free()?))
+            .method(c"freed?", |place: Anywhere| Ok(place.0.region.is_freed()))
+            .method(c"nbytes", |place: Anywhere| Ok(place.0.region.remaining()));
+    }
+    for class in [buffer, array] {
+        class
+            .method(c"size", |elements: Elements| Ok(elements.len()))
+            .method(c"type", |elements: Elements| Ok(elements.element.name.symbol()));
+    }
+    for class in [device_pointer, memory_pointer, array] {
+        class.method(c"offset", offset);
+    }
+    for class in [device_pointer, array] {
+        class.method(c"address", |place: Anywhere| Ok(place.0.region.check().map(|()| place.0.region.address())?));
+    }
+    array.method(c"context", context);
+    device_pointer.function(c"wrap", wrap);
+    namespaces
+        .native
+        .function(c"malloc", malloc)
+        .function(c"view", view)
+        .function(c"offset", offset)
+        .function(c"context_of", context)
+        .function(c"check", |place: Anywhere| Ok(place.0.region.check()?))
+        .function(c"host_pointer", |place: Anywhere| Ok(host_pointer(place.0.region.offset(0)?)))
+        .function(c"place_facts", |place: Anywhere| Ok((place.0.region.allocation_id(), place.0.region.address())))
+        .function(c"holds?", |place: Anywhere, bytes: Value| {
+            Ok(integer::<u64>(bytes, "nbytes")? <= place.0.region.remaining() && place.0.region.check().is_ok())
+        })
+        .function(c"pinned?", |place: Anywhere| Ok(place.0.region.is_pinned()))
+        .function(c"managed?", |place: Anywhere| Ok(place.0.region.is_managed()))
+        .function(c"pointer_attribute", |place: Anywhere, attribute: u32| Ok(place.0.region.attribute(attribute)?))
+        .function(c"element_size", |element: ElementType| Ok(element.width()))
+        .function(c"same_type?", |a: ElementType, b: ElementType| Ok(a.scalar == b.scalar));
+    Ok(())
+}

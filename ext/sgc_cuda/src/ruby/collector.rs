@@ -1,0 +1,74 @@
+//! What the GC frees is only set aside. It is dropped later, at a safe point in the main Ractor.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, PoisonError};
+
+use magnus::gc;
+
+use super::{Guarded, Obj, exit, lease, wrapped};
+use crate::{host, scope};
+
+static GARBAGE: Mutex<Vec<Box<dyn Send>>> = Mutex::new(Vec::new());
+static SCHEDULED: AtomicBool = AtomicBool::new(false);
+/// Has a value in the main Ractor only. It is written once, before any object exists.
+static MAIN_RACTOR: Guarded<Cell<rb_sys::rb_ractor_local_key_t>> = Guarded(Cell::new(std::ptr::null_mut()));
+
+/// Marks what this crate's statics hold.
+struct Roots;
+
+wrapped!(
+    Roots,
+    c"Roots",
+    const MARKS: bool = true;,
+    fn mark(&self, marker: &gc::Marker) {
+        scope::forget_cached_stack();
+        lease::mark(marker);
+    }
+);
+
+pub fn init() {
+    super::vm().gc_register_mark_object(Obj::new(Roots).value());
+    // SAFETY: the key is new, and an extension is loaded in the main Ractor.
+    unsafe {
+        MAIN_RACTOR.set(rb_sys::rb_ractor_local_storage_value_newkey());
+        rb_sys::rb_ractor_local_storage_value_set(MAIN_RACTOR.get(), rb_sys::Qtrue as _);
+    }
+}
+
+/// Called during a sweep, perhaps by another Ractor.
+pub(super) fn bury(data: Box<dyn Send>) {
+    GARBAGE.lock().unwrap_or_else(PoisonError::into_inner).push(data);
+    if !exit::has_begun() && !SCHEDULED.load(Ordering::Relaxed) {
+        SCHEDULED.store(true, Ordering::Relaxed);
+        // SAFETY: postponed jobs are made for use inside the GC, and this one takes no data.
+        unsafe {
+            #[cfg(ruby_lt_3_3)]
+            rb_sys::rb_postponed_job_register_one(0, Some(after_collection), std::ptr::null_mut());
+            #[cfg(ruby_gte_3_3)]
+            match rb_sys::rb_postponed_job_preregister(0, Some(after_collection), std::ptr::null_mut()) {
+                u32::MAX => {}
+                job => rb_sys::rb_postponed_job_trigger(job),
+            }
+        }
+    }
+}
+
+unsafe extern "C" fn after_collection(_: *mut c_void) {
+    SCHEDULED.store(false, Ordering::Relaxed);
+    // SAFETY: the key was made in `init`.
+    let in_main_ractor =
+        unsafe { rb_sys::rb_ractor_local_storage_value(MAIN_RACTOR.get()) } == rb_sys::Qtrue as rb_sys::VALUE;
+    if in_main_ractor && !exit::has_begun() {
+        _ = catch_unwind(AssertUnwindSafe(release_garbage));
+    }
+}
+
+/// Drops all that the GC has freed. It never waits, raises or runs Ruby code.
+pub fn release_garbage() {
+    let garbage = std::mem::take(&mut *GARBAGE.lock().unwrap_or_else(PoisonError::into_inner));
+    drop(garbage);
+    host::runtime().tidy();
+}

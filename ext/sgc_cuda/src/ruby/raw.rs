@@ -1,0 +1,179 @@
+//! Safe forms of the C calls that magnus lacks, or that it guards too expensively for a hot path.
+
+use std::cell::Cell;
+use std::ffi::CStr;
+use std::time::Duration;
+
+use magnus::rb_sys::{AsRawValue, FromRawValue, protect};
+use magnus::{RArray, RHash, Value};
+use rb_sys::{ID, VALUE};
+
+use super::Guarded;
+use crate::error::Result;
+
+/// The caller got `raw` from Ruby and has kept it reachable.
+#[inline(always)]
+pub(super) fn value(raw: VALUE) -> Value {
+    // SAFETY: see above.
+    unsafe { Value::from_raw(raw) }
+}
+
+#[inline(always)]
+pub fn nil() -> Value {
+    value(rb_sys::Qnil as VALUE)
+}
+
+#[inline(always)]
+pub fn same(a: Value, b: Value) -> bool {
+    a.as_raw() == b.as_raw()
+}
+
+#[inline(always)]
+pub fn fixnum(number: Value) -> Option<i64> {
+    (number.as_raw() & 1 == 1).then_some(number.as_raw() as i64 >> 1)
+}
+
+/// A name that is interned on first use, and then never collected.
+pub struct Name(&'static CStr, Guarded<Cell<(ID, VALUE)>>);
+
+impl Name {
+    pub const fn new(name: &'static CStr) -> Self {
+        Self(name, Guarded(Cell::new((0, 0))))
+    }
+
+    #[inline(always)]
+    fn interned(&self) -> (ID, VALUE) {
+        if self.1.get().0 == 0 {
+            // SAFETY: the name is a C string. Interning makes the symbol immortal, and registering it pins it.
+            unsafe {
+                let id = rb_sys::rb_intern(self.0.as_ptr());
+                rb_sys::rb_gc_register_mark_object(rb_sys::rb_id2sym(id));
+                self.1.set((id, rb_sys::rb_id2sym(id)));
+            }
+        }
+        self.1.get()
+    }
+
+    #[inline(always)]
+    pub fn symbol(&self) -> Value {
+        value(self.interned().1)
+    }
+
+    #[inline(always)]
+    pub fn is(&self, other: Value) -> bool {
+        same(self.symbol(), other)
+    }
+
+    pub fn text(&self) -> &'static str {
+        self.0.to_str().unwrap_or_default()
+    }
+
+    /// The instance variable of this name. One without an `@` is hidden from Ruby code.
+    #[inline]
+    pub fn get(&self, object: Value) -> Value {
+        // SAFETY: it takes any object and does not raise.
+        value(unsafe { rb_sys::rb_attr_get(object.as_raw(), self.interned().0) })
+    }
+
+    pub fn set(&self, object: Value, to: Value) -> Result<()> {
+        // SAFETY: it takes any objects, and `protect` catches the error for a frozen one.
+        protect(|| unsafe { rb_sys::rb_ivar_set(object.as_raw(), self.interned().0, to.as_raw()) })?;
+        Ok(())
+    }
+
+    /// The value under this symbol, which needs no call to `hash`.
+    #[inline]
+    pub fn look_up(&self, hash: RHash) -> Option<Value> {
+        // SAFETY: it is a Hash, and with a default given the look-up does not call the Hash's own.
+        let found = unsafe { rb_sys::rb_hash_lookup2(hash.as_raw(), self.symbol().as_raw(), rb_sys::Qundef as VALUE) };
+        (found != rb_sys::Qundef as VALUE).then(|| value(found))
+    }
+}
+
+/// An element, or nil past the end: converting one element may run code that shortens the Array.
+#[inline(always)]
+pub fn element(array: RArray, index: usize) -> Value {
+    // SAFETY: the slice is used before any Ruby code can run.
+    unsafe { array.as_slice() }.get(index).copied().unwrap_or_else(nil)
+}
+
+pub fn array_with_room(capacity: u64) -> Result<Value> {
+    // SAFETY: it takes any size, and `protect` catches the error for one too large.
+    Ok(value(protect(|| unsafe { rb_sys::rb_ary_new_capa(capacity as _) })?))
+}
+
+/// Appends values that may have just been allocated, a batch at a time.
+#[inline(always)]
+pub fn extend(array: RArray, mut values: impl Iterator<Item = Value>) -> Result<()> {
+    protect(|| {
+        // The GC scans the machine stack, so the batch keeps its values alive.
+        let mut batch = [rb_sys::Qnil as VALUE; 128];
+        loop {
+            let count = batch.iter_mut().zip(&mut values).map(|(slot, value)| *slot = value.as_raw()).count();
+            // SAFETY: the first `count` slots are live values, and `protect` catches any error.
+            unsafe { rb_sys::rb_ary_cat(array.as_raw(), batch.as_ptr(), count as _) };
+            if count < batch.len() {
+                return array.as_raw();
+            }
+        }
+    })?;
+    Ok(())
+}
+
+#[inline(always)]
+pub fn float(number: f64) -> Value {
+    // SAFETY: it takes any double.
+    value(unsafe { rb_sys::rb_float_new(number) })
+}
+
+#[inline(always)]
+pub fn integer(number: i128) -> Value {
+    match i64::try_from(number) {
+        Ok(small) if (small << 1) >> 1 == small => value((small << 1 | 1) as VALUE),
+        // SAFETY: they take any integer.
+        Ok(signed) => value(unsafe { rb_sys::rb_ll2inum(signed) }),
+        // SAFETY: as above.
+        Err(_) => value(unsafe { rb_sys::rb_ull2inum(number as u64) }),
+    }
+}
+
+#[inline(always)]
+pub fn current_fiber() -> Value {
+    // SAFETY: it has no preconditions.
+    value(unsafe { rb_sys::rb_fiber_current() })
+}
+
+pub fn current_thread() -> Value {
+    // SAFETY: it has no preconditions.
+    value(unsafe { rb_sys::rb_thread_current() })
+}
+
+#[inline(always)]
+pub fn keywords_given() -> bool {
+    // SAFETY: it has no preconditions.
+    unsafe { rb_sys::rb_keyword_given_p() != 0 }
+}
+
+fn scheduler() -> Option<VALUE> {
+    // SAFETY: it has no preconditions.
+    Some(unsafe { rb_sys::rb_fiber_scheduler_current() }).filter(|&it| it != rb_sys::Qnil as VALUE)
+}
+
+pub fn is_alone() -> bool {
+    // SAFETY: it has no preconditions.
+    scheduler().is_none() && unsafe { rb_sys::rb_thread_alone() } != 0
+}
+
+/// Lets other Fibers or Threads run, and takes interrupts. With no duration it gives way only if its time is up.
+pub fn sleep(duration: Duration) -> Result<()> {
+    // SAFETY: they take any duration, and `protect` catches what an interrupt raises.
+    protect(|| unsafe {
+        match scheduler() {
+            Some(it) => _ = rb_sys::rb_fiber_scheduler_kernel_sleep(it, rb_sys::rb_float_new(duration.as_secs_f64())),
+            None if duration.is_zero() => rb_sys::rb_thread_check_ints(),
+            None => rb_sys::rb_thread_wait_for(rb_sys::timeval { tv_sec: 0, tv_usec: duration.subsec_micros().into() }),
+        }
+        rb_sys::Qnil as VALUE
+    })?;
+    Ok(())
+}
