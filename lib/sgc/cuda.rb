@@ -1,0 +1,89 @@
+# frozen_string_literal: true
+
+require_relative "cuda/version"
+require_relative "cuda/extension"
+require_relative "cuda/internal/handle"
+require_relative "cuda/internal/enum"
+require_relative "cuda/internal/elements"
+require_relative "cuda/enums"
+require_relative "cuda/error"
+require_relative "cuda/device"
+require_relative "cuda/context"
+require_relative "cuda/stream"
+require_relative "cuda/event"
+require_relative "cuda/buffer"
+require_relative "cuda/device_ptr"
+require_relative "cuda/memory"
+require_relative "cuda/memory_pool"
+require_relative "cuda/device_array"
+require_relative "cuda/module"
+require_relative "cuda/function"
+require_relative "cuda/scalar"
+require_relative "cuda/program"
+require_relative "cuda/graph"
+require_relative "cuda/blas"
+require_relative "cuda/sparse"
+
+# The namespace of the sgc-cuda gem.
+module SGC
+  # What the gem keeps to itself.
+  module Internal
+    {
+      CompileRequest: "compile_request", ContextFlags: "context_flags", Errors: "errors", Files: "files",
+      OldLaunch: "old_launch", Settings: "settings", Source: "source", ThreadLocals: "thread_locals", Units: "units"
+    }.each { |name, file| autoload name, "#{__dir__}/cuda/internal/#{file}" }
+  end
+  private_constant :Internal
+
+  # The CUDA driver. Including it brings in its classes and `driver_version`.
+  #
+  # @example
+  #   include SGC::CU
+  #   CUDevice.get(0).select
+  module CU
+    # Host memory; see {SGC::Memory::Buffer}.
+    Buffer = Memory::Buffer
+    # A place in a buffer; see {SGC::Memory::MemoryPointer}.
+    MemoryPointer = Memory::MemoryPointer
+
+    autoload :CUDeviceGroup, "#{__dir__}/cuda/device_group"
+    autoload :CUStreamContext, "#{__dir__}/cuda/stream_context"
+    autoload :CUTimer, "#{__dir__}/cuda/timer"
+    autoload :CUTopology, "#{__dir__}/cuda/topology"
+
+    # Initialises the driver ahead of its first use.
+    class CUInit
+      # @param flags [Integer] must be 0
+      # @return [nil]
+      def self.init(flags = 0)
+        Internal.check_no_flags(flags, "CUInit.init")
+        Internal::Native.init
+      end
+    end
+
+    # @return [Integer] the newest CUDA version that the driver supports, such as 13000 for 13.0
+    def driver_version = Internal::Native.driver_version
+    module_function :driver_version
+
+    class << self
+      # Never raises and does not initialise the driver, so a server may ask before it forks.
+      #
+      # @return [Boolean] whether there is a device to use
+      def available? = Internal::Native.available?
+
+      # @return [Boolean] whether `SGC_CUDA_DRIVER=simulated` is in effect
+      def simulated? = Internal::Native.simulated?
+
+      # @return [Boolean] false after a kernel fault or a late fork; then only a new process can use the GPU
+      def healthy? = Internal::Native.healthy?
+
+      # @example
+      #   SGC::CU.libraries[:nvrtc] # => { version: "13.0", path: "/usr/local/cuda/lib64/libnvrtc.so.13" }
+      # @return [Hash{Symbol => Hash, nil}] the `:version` and `:path` of `:driver`, `:runtime`, `:nvrtc`, `:cublas`,
+      #   `:cusparse` and `:magma`, or nil for each that is not installed
+      def libraries
+        Internal::Native.libraries.to_h { |name, version, path| [name.to_sym, version && { version:, path: }] }
+      end
+    end
+  end
+end

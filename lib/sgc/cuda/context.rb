@@ -1,0 +1,218 @@
+# frozen_string_literal: true
+
+module SGC
+  module CU
+    # A context: the home of memory, modules and streams on one device.
+    #
+    # Each Ruby Thread has a stack of them, whose top is current. The class methods act on that one; the instance
+    # methods of the same names act on theirs, current or not.
+    #
+    # @example
+    #   CUContext.create(CUDevice.get(0)) do |context|
+    #     context.set_limit(:STACK_SIZE, 1001) # => 1008
+    #     CUContext.limits
+    #   end
+    class CUContext
+      include Internal::Handle
+
+      Native = Internal::Native
+      LIMITS = Internal::Enum.table(CULimit)
+      private_constant :Native, :LIMITS
+
+      class << self
+        # @!method current
+        #   @return [CUContext, nil] the top of the stack, or else the context that another library made current
+        # @!method current=(context)
+        #   Replaces the top of the stack.
+        #   @param context [CUContext, nil] nil pops the top, if there is one
+        # @!method pop_current
+        #   @return [CUContext]
+        #   @raise [CUInvalidContextError] if the stack is empty
+
+        # Makes a context and pushes it. With a block, it is current for the block and destroyed afterwards.
+        #
+        # @param flags [Integer, Symbol, Array] {CUContextFlags}
+        # @param device [CUDevice]
+        # @yieldparam context [CUContext]
+        # @return [CUContext, Object] the context, or the block's value
+        def create(flags = 0, device, &block) # rubocop:disable Style/OptionalArguments
+          context = Native.context_create(device, Internal::ContextFlags.encode(flags))
+          block ? Internal.destroy_after(context) { context.with(&block) } : context.push_current
+        end
+
+        # @return [Array<CUContext>] this thread's stack, bottom first
+        def stack = Native.stack
+
+        # (see #api_version)
+        def api_version = required.api_version
+
+        # (see #device)
+        def device = required.device
+
+        # (see #limit)
+        def limit(name) = Native.limit(nil, LIMITS[name] || Internal::Enum.code(CULimit, name))
+
+        # (see #limit=)
+        def limit=(*name_and_value)
+          required.limit = name_and_value.flatten
+        end
+
+        # (see #set_limit)
+        def set_limit(name, value) = required.set_limit(name, value)
+
+        # (see #limits)
+        def limits = required.limits
+
+        # (see #limits=)
+        def limits=(limits)
+          required.limits = limits
+        end
+
+        # (see #cache_config)
+        def cache_config = required.cache_config
+
+        # (see #cache_config=)
+        def cache_config=(config)
+          required.cache_config = config
+        end
+
+        # (see #synchronize)
+        def synchronize(timeout: nil) = Native.context_synchronize(nil, timeout)
+
+        # @param (see #enable_peer_access)
+        # @return [Class] the class
+        def enable_peer_access(peer, flags = 0) = tap { required.enable_peer_access(peer, flags) }
+
+        # @param (see #disable_peer_access)
+        # @return [Class] the class
+        def disable_peer_access(peer) = tap { required.disable_peer_access(peer) }
+
+        private
+
+        def required = Native.context_required
+      end
+
+      # @!method push_current
+      #   @return [self]
+      # @!method destroy
+      #   Releases it and all that it holds, once its queued work is done, and pops it if it is on top.
+      #   @return [nil]
+      #   @raise [CUInvalidContextError] for a primary context, or one that another library made
+      # @!method detach
+      #   Counts one use less. The last one destroys it, unless it is primary or another library's.
+      #   @return [nil]
+      # @!method destroyed?
+      #   @return [Boolean]
+      # @!method primary?
+      #   @return [Boolean]
+      # @!method api_version
+      #   @return [Integer]
+      # @!method device
+      #   @return [CUDevice]
+
+      # Makes it current for the block, in this Fiber. The stack is restored however the block ends.
+      #
+      # @yieldparam context [CUContext]
+      # @return [Object] the block's value
+      def with(&) = Native.with(self, self, nil, nil, false, &)
+
+      # @return [Boolean]
+      def current? = CUContext.current == self
+
+      # Counts one use more.
+      #
+      # @param flags [Integer] must be 0
+      # @return [self]
+      def attach(flags = 0)
+        Internal.check_no_flags(flags, "attach")
+        tap { Native.context_attach(self) }
+      end
+
+      # @return [Array<Symbol>] its {CUContextFlags}
+      def flags = Internal::ContextFlags.decode(Native.context_flags(self))
+
+      # @param name [Symbol, Integer] a {CULimit}
+      # @return [Integer]
+      def limit(name) = Native.limit(self, LIMITS[name] || Internal::Enum.code(CULimit, name))
+
+      # @example
+      #   context.limit = :STACK_SIZE, 8192
+      # @param name_and_value [Array(Symbol, Integer)]
+      def limit=(*name_and_value)
+        pair = name_and_value.flatten
+        unless pair.size == 2 && pair.none?(nil)
+          raise ArgumentError, "limit= takes a name and a value, as in `limit = :STACK_SIZE, 8192`, not #{pair.inspect}"
+        end
+
+        set_limit(*pair)
+      end
+
+      # Waits for running kernels.
+      #
+      # @param name [Symbol, Integer] a {CULimit}
+      # @param value [Integer]
+      # @return [Integer] what the driver stored, which it may have rounded
+      def set_limit(name, value)
+        code, value = checked_limit(name, value)
+        Native.set_limit(self, code, CULimit[code] || code.to_s, value)
+        limit(code)
+      end
+
+      # @return [Hash{Symbol => Integer}] every limit that the device supports, frozen
+      def limits = Internal::Settings.read(CULimit) { |code| limit(code) }
+
+      # Sets those that differ. If one fails, those already set are restored.
+      #
+      # @param limits [Hash{Symbol, Integer => Integer}]
+      def limits=(limits)
+        wanted = Internal.check_type(limits, Hash, "limits").to_h { |name, value| checked_limit(name, value) }
+        undo = {}
+        wanted.to_h { |code, _| [code, limit(code)] }.each do |code, old|
+          undo[code] = old if wanted[code] != old
+          set_limit(code, wanted[code]) if undo.key?(code)
+        end
+        undo = nil
+      ensure
+        undo&.reverse_each { |code, old| set_limit(code, old) if limit(code) != old }
+      end
+
+      # @return [Symbol] a {CUFunctionCache}
+      def cache_config = CUFunctionCache[Native.cache_config(self)]
+
+      # @param config [Symbol, Integer] a {CUFunctionCache}
+      def cache_config=(config)
+        Native.set_cache_config(self, Internal::Enum.code(CUFunctionCache, config))
+      end
+
+      # Waits for all the context's work.
+      #
+      # @param timeout [Numeric, nil] seconds
+      # @return [nil]
+      # @raise [CUTimeoutError] if the work takes longer; it goes on
+      def synchronize(timeout: nil) = Native.context_synchronize(self, timeout)
+
+      # Lets this context's kernels use the memory of `peer`, pool memory included.
+      #
+      # @param peer [CUContext] on another device
+      # @param flags [Integer] must be 0
+      # @return [self]
+      def enable_peer_access(peer, flags = 0) = tap { Native.enable_peer_access(self, peer, flags) }
+
+      # @param peer [CUContext]
+      # @return [self]
+      def disable_peer_access(peer) = tap { Native.disable_peer_access(self, peer) }
+
+      private
+
+      def checked_limit(name, value) = [Internal::Enum.code(CULimit, name), Native.unsigned(value, "the limit's value", 64)]
+
+      def identity = Native.context_facts(self).first
+
+      def details
+        serial, ordinal, foreign = Native.context_facts(self)
+        kind = primary? ? "primary" : "##{serial}"
+        [kind, "device=#{ordinal}", ("foreign" if foreign), destroyed? ? "destroyed" : ("current" if current?)]
+      end
+    end
+  end
+end

@@ -1,0 +1,181 @@
+# frozen_string_literal: true
+
+module SGC
+  module CU
+    # Typed, sized device memory. It goes wherever a {CUDevicePtr} does, and has the element types of a {Buffer}.
+    #
+    # Its own operations come after the work already queued on it and before later work, on whichever streams.
+    #
+    # Every constructor but {.view} takes `memory:` (`:device` or `:managed`) and `allocator:` (a {CUMemoryPool} or
+    # `:plain`), and works in the current context.
+    #
+    # @example
+    #   array = CUDeviceArray.from(:int, 1..5)
+    #   array[1..2].fill(0)
+    #   array.to_a # => [1, 0, 0, 4, 5]
+    class CUDeviceArray
+      include Internal::Elements
+
+      Native = Internal::Native
+      SEEDS = (0...(2**64))
+      GENERATED_AT_ONCE = 1 << 20
+      private_constant :Native, :SEEDS, :GENERATED_AT_ONCE
+
+      class << self
+        # @param type [Symbol]
+        # @param size [Integer]
+        # @param memory [:device, :managed]
+        # @param allocator [CUMemoryPool, :plain, nil] by default the current stream context's, or the default pool
+        # @return [CUDeviceArray] with its contents unset
+        def new(type, size, memory: :device, allocator: nil) = Native.array_new(self, type, size, memory, allocator)
+
+        # @param (see .new)
+        # @return [CUDeviceArray]
+        def zeros(type, size, memory: :device, allocator: nil) = fill(type, size, 0, memory:, allocator:)
+
+        # @param (see .new)
+        # @param value [Numeric]
+        # @return [CUDeviceArray]
+        def fill(type, size, value, memory: :device, allocator: nil)
+          # Refuses a bad value before anything is allocated.
+          CUScalar.new(type, value)
+          new(type, size, memory:, allocator:).fill(value)
+        end
+
+        # @example
+        #   File.open("weights.f32", "rb") { |file| CUDeviceArray.from(:float, file) }
+        # @param type [Symbol]
+        # @param data [Array, Range, String, IO, Buffer, CUDeviceArray, IO::Buffer, #to_binary] numbers or packed
+        #   bytes; a contiguous MemoryView serves too
+        # @return [CUDeviceArray]
+        # @raise [TypeError] if the source's element type is known and differs
+        def from(type, data, memory: :device, allocator: nil)
+          Internal::Elements.build(type, data) { |size| new(type, size, memory:, allocator:) }
+        end
+
+        # @param pointer [CUDevicePtr, CUDeviceArray] which the view keeps alive
+        # @param type [Symbol]
+        # @param size [Integer]
+        # @return [CUDeviceArray] over existing memory
+        def view(pointer, type, size)
+          Internal.check_type(pointer, CUDevicePtr, "the pointer") unless CUDeviceArray === pointer # rubocop:disable Style/CaseEquality
+          Native.view(pointer, type, 0, size)
+        end
+
+        # @param (see .new)
+        # @param first [Numeric]
+        # @param step [Numeric]
+        # @return [CUDeviceArray] `first + i * step` at each index
+        def ascending(type, size, first = 0, step = 1, memory: :device, allocator: nil)
+          Native.array_ascending(self, type, size, memory, allocator, first, step)
+        end
+
+        # @param (see .new)
+        # @yieldparam index [Integer]
+        # @yieldreturn [Numeric]
+        # @return [CUDeviceArray]
+        def generate(type, size, memory: :device, allocator: nil)
+          raise ArgumentError, "generate needs a block" unless block_given?
+
+          array = new(type, size, memory:, allocator:)
+          0.step(size - 1, GENERATED_AT_ONCE) do |at|
+            array.write(Array.new([GENERATED_AT_ONCE, size - at].min) { |index| yield at + index }, at:)
+          end
+          array
+        end
+
+        # One seed gives one result on every GPU.
+        #
+        # @param (see .new)
+        # @param range [Range]
+        # @param seed [Integer, nil] by default drawn from the current stream context's `random`, or from `Random`
+        # @return [CUDeviceArray] uniform over the range
+        def random(type, size, range, seed: nil, memory: :device, allocator: nil)
+          Native.array_random(self, type, size, memory, allocator, [*draw(range, seed), false])
+        end
+
+        # @param (see .random)
+        # @return [CUDeviceArray] what {.random} gives, sorted
+        def sorted_random(type, size, range, seed: nil, memory: :device, allocator: nil)
+          Native.array_random(self, type, size, memory, allocator, [*draw(range, seed), true])
+        end
+
+        private
+
+        def draw(range, seed)
+          ends = [Internal.check_type(range, Range, "the range").begin, range.end]
+          raise ArgumentError, "a random range needs both ends, not #{range.inspect}" if ends.include?(nil)
+
+          seed ||= (Native.stream_context&.random || Random).rand(SEEDS)
+          seed = Random.new(seed).rand(SEEDS) unless SEEDS.cover?(Internal.check_type(seed, Integer, "the seed"))
+          [ends, range.exclude_end?, seed]
+        end
+      end
+
+      # @!method context
+      #   @return [CUContext]
+      # @!method address
+      #   @return [Integer]
+      # @!method offset(bytes)
+      #   @param bytes [Integer]
+      #   @return [CUDevicePtr]
+
+      # @return [CUDevicePtr]
+      def pointer = offset(0)
+
+      # (see CUDevicePtr#attribute)
+      def attribute(name) = pointer.attribute(name)
+
+      # @return [Boolean] whether the host sees the memory too
+      def managed? = Native.managed?(self)
+
+      # Indexes as an Array does. Reading an element waits for the work queued on it.
+      #
+      # @param where [Integer, Range, Array(Integer, Integer)]
+      # @return [Numeric, CUDeviceArray, nil] an element; or a view, for a Range or a start and a length
+      def [](*where) = one_index?(where) ? slice_view(where.first, 1)&.to_a&.first : slice_view(*where)
+
+      # Sets an element to a number, or a Range or a start and a length to as many elements.
+      #
+      # @raise [IndexError] outside the array, which cannot grow
+      def []=(*where, value)
+        single = one_index?(where)
+        part = single ? slice_view(where.first, 1) : slice_view(*where)
+        raise IndexError, "index #{where.join(", ")} is outside the array of #{size}" if !part || (single && part.empty?)
+
+        single ? part.fill(value) : replace_part(part, value)
+      end
+
+      # @param memory [:device, :managed] by default as this array's
+      # @param context [CUContext] by default this array's; it may be on another device
+      # @return [CUDeviceArray] a copy of the contents
+      def copy(memory: managed? ? :managed : :device, context: self.context)
+        Internal.check_type(context, CUContext, "context:").with { self.class.from(type, self, memory:) }
+      end
+
+      # @return [CUDeviceArray] a copy of the contents
+      def dup = copy
+      alias clone dup
+
+      private
+
+      def one_index?(where) = where.size == 1 && Integer === where.first # rubocop:disable Style/CaseEquality
+
+      def replace_part(part, data)
+        count = Internal::Source.open(data, type, &:size)
+        raise ArgumentError, "cannot replace #{part.size} elements with #{count}" if count && count != part.size
+
+        part.write(data)
+      end
+
+      def each_on_host(length)
+        host = Buffer.new(type, [length, size].min)
+        each_part(length) { |part| yield part.read(into: part.size == host.size ? host : host[0, part.size]) }
+      ensure
+        host&.free
+      end
+
+      def kind = ("managed" if managed?)
+    end
+  end
+end

@@ -1,0 +1,52 @@
+# frozen_string_literal: true
+
+module SGC
+  module Internal
+    # Checks the options of a compile, and puts them as the extension takes them.
+    module CompileRequest
+      MAX_SOURCE_BYTES = 64 << 20
+
+      class << self
+        def compile(source, arch, options, ptx_fallback: false, directory: nil)
+          if Internal.check_type(source, String, "the source").bytesize > MAX_SOURCE_BYTES
+            raise ArgumentError, "the source has #{source.bytesize} bytes; the limit is #{Units.bytes(MAX_SOURCE_BYTES)}"
+          end
+
+          Native.compile({ source: text(source), arch:, ptx_fallback:, directory:, **fields(**options) })
+        end
+
+        def read(path)
+          Files.read(path, limit: MAX_SOURCE_BYTES, irregular: CU::CUInvalidSourceError, too_large: ArgumentError)
+        end
+
+        private
+
+        def fields(name: "kernel.cu", defines: {}, include_paths: [], headers: {}, options: [], instantiate: [],
+                   cache: true)
+          {
+            name: File.path(name), cache:, options: list(options), instantiate: list(instantiate),
+            defines: Internal.check_type(defines, Hash, "defines:").map { |key, value| [key, define(key, value)] },
+            headers: Internal.check_type(headers, Hash, "headers:").map { |key, value| [key, text(value)] },
+            include_paths: list(include_paths).map { |path| File.path(path) }
+          }
+        end
+
+        def list(value) = value.is_a?(Array) ? value : [value].compact
+
+        def text(string)
+          wide = !Internal.check_type(string, String, "a header").encoding.ascii_compatible?
+          wide ? string.encode(Encoding::UTF_8) : string
+        end
+
+        def define(name, value)
+          case value
+          when nil then nil
+          when String, Symbol, Integer, Float, true, false then value.to_s
+          else raise TypeError, "the value of define #{name} must be text, a number, a boolean or nil, " \
+                                "not #{Native.describe(value)}"
+          end
+        end
+      end
+    end
+  end
+end

@@ -1,0 +1,202 @@
+# frozen_string_literal: true
+
+module SGC
+  module Internal
+    # What a Buffer and a CUDeviceArray have in common: typed, sized memory.
+    module Elements
+      include Enumerable
+      include Handle
+
+      # Large enough for a copy to reach full speed.
+      BULK_BYTES = 16 << 20
+      # Small enough that stopping an `each` early wastes little.
+      EACH_ELEMENTS = 64 << 10
+      SHOWN = 6
+      private_constant :BULK_BYTES, :EACH_ELEMENTS, :SHOWN
+
+      # Makes memory of the source's size with the block, and fills it.
+      def self.build(type, data, &allocate)
+        Source.open(data, type) do |source|
+          next fill_new(source, type, &allocate) if source.size
+
+          pieces = []
+          source.each_chunk { |chunk, size| pieces << allocate.call(size).write(chunk) }
+          join(pieces, allocate.call(pieces.sum(&:size)))
+        ensure
+          pieces&.each(&:free)
+        end
+      end
+
+      def self.fill_new(source, type)
+        made = yield source.size
+        done = copy_chunks(source, made, 0, nil, Native.element_size(type))
+        made
+      ensure
+        made&.free unless done
+      end
+
+      def self.join(pieces, whole)
+        pieces.reduce(0) { |at, piece| whole.write(piece, at:) && (at + piece.size) }
+        whole
+      end
+
+      def self.copy_chunks(source, target, at, stream, width)
+        source.each_chunk do |chunk, size|
+          Native.write(target, at * width, chunk, size * width, stream)
+          at += size
+        end
+        at
+      end
+      private_class_method :fill_new, :join
+
+      # @!method size
+      #   @return [Integer] the number of elements
+      # @!method type
+      #   @return [Symbol] the element type
+      # @!method nbytes
+      #   @return [Integer]
+      # @!method fill(value)
+      #   @param value [Numeric]
+      #   @return [self]
+      # @!method free
+      #   Releases the memory once queued work is done with it. A view cannot be freed.
+      #   @return [nil]
+      # @!method freed?
+      #   @return [Boolean]
+
+      # @return [Integer] the number of elements
+      def length = size
+
+      # @return [Boolean]
+      def empty? = size.zero?
+
+      # @return [Integer] the bytes of one element
+      def element_size = Native.element_size(type)
+
+      # Copies elements in. Between a device array and a pinned buffer, it queues the copy and returns.
+      #
+      # @param data [Array, Range, String, IO, Buffer, CUDeviceArray, IO::Buffer, #to_binary] numbers, or packed bytes
+      # @param at [Integer] the index of the first element to write
+      # @param stream [CUStream, nil]
+      # @return [self]
+      def write(data, at: 0, stream: nil)
+        return self if Native.write_packed(self, at, data, stream)
+
+        Source.open(data, type) do |source|
+          Native.check_room(self, at, source.size || 0, stream)
+          source.validate
+          Elements.copy_chunks(source, self, at, stream, element_size)
+        end
+        self
+      end
+
+      # Copies all elements out. Between a device array and a pinned buffer, it queues the copy and returns.
+      #
+      # @param into [String, IO, Buffer, CUDeviceArray] a String's contents are replaced by the packed bytes
+      # @param stream [CUStream, nil]
+      # @return [String, IO, Buffer, CUDeviceArray] `into`
+      def read(into: String.new, stream: nil)
+        case into
+        when String then Native.read_into_string(self, into, stream)
+        when Elements then into.write(self, stream:)
+        else read_into_io(into, stream)
+        end
+      end
+
+      # @return [String] the packed bytes
+      def to_binary = Native.read_into_string(self, String.new, nil)
+
+      # @return [Array<Numeric>]
+      def to_a
+        numbers = Native.array_with_room(self)
+        each_on_host(BULK_BYTES / element_size) { |buffer| Native.unpack(buffer, numbers) }
+        numbers
+      end
+
+      # Reads the elements a chunk at a time.
+      #
+      # @yieldparam element [Numeric]
+      # @return [self, Enumerator]
+      def each(&block)
+        return enum_for(:each) { size } unless block
+
+        each_part(EACH_ELEMENTS) { |part| part.to_a.each(&block) }
+        self
+      end
+
+      # @param count [Integer, nil]
+      # @return [Numeric, Array<Numeric>, nil] as `Array#first` does
+      def first(count = nil) = count ? view(0, at_most(count)).to_a : first(1).first
+
+      # @param count [Integer, nil]
+      # @return [Numeric, Array<Numeric>, nil] as `Array#last` does
+      def last(count = nil) = count ? view(size - at_most(count), at_most(count)).to_a : last(1).first
+
+      # @return [Boolean] whether the other has the same type and equal elements
+      def ==(other)
+        return true if equal?(other)
+        return false unless Elements === other && size == other.size && Native.same_type?(type, other.type) # rubocop:disable Style/CaseEquality
+
+        each_part(EACH_ELEMENTS * 16) { |part, at| return false if part.to_a != other[at, part.size].to_a }
+        true
+      end
+
+      private
+
+      def view(start, length) = Native.view(self, type, start, length)
+
+      def at_most(count)
+        raise ArgumentError, "negative count #{count}" if Internal.check_type(count, Integer, "the count").negative?
+
+        [count, size].min
+      end
+
+      # The view for a Range, or a start and a length; nil where an Array would give nil.
+      def slice_view(*where)
+        raise ArgumentError, "wrong number of arguments (given #{where.size}, expected 1..2)" unless where.size in 1..2
+
+        Native.check(self)
+        start, length = where.size == 1 ? span_of(where.first) : where.each { index_of(_1) }
+        start += size if start.negative? && where.size == 2
+        view(start, [length, size - start].min) if start.between?(0, size) && !length.negative?
+      end
+
+      def span_of(range)
+        raise TypeError, "expected an Integer or a Range, not #{Native.describe(range)}" unless Range === range # rubocop:disable Style/CaseEquality
+
+        start, stop = [range.begin || 0, range.end || size].map { |index| from_start(index) }
+        [start, [stop - start + (range.exclude_end? ? 0 : 1), 0].max]
+      end
+
+      def index_of(index) = Internal.check_type(index, Integer, "an index")
+
+      def from_start(index) = index_of(index).negative? ? index + size : index
+
+      def each_part(length)
+        Native.check(self)
+        0.step(size - 1, length) { |at| yield view(at, [length, size - at].min), at }
+      end
+
+      def read_into_io(io, stream)
+        unless Kernel.instance_method(:respond_to?).bind_call(io, :write) && io.respond_to?(:<<)
+          raise TypeError, "into: must be a String, an IO, a Buffer or a CUDeviceArray, not #{Native.describe(io)}"
+        end
+
+        chunk = String.new
+        each_part(BULK_BYTES / element_size) { |part| io.write(part.read(into: chunk, stream:)) }
+        io
+      end
+
+      def identity = [*Native.place_facts(self), size]
+
+      def details = ["#{type}[#{size}]", *kind, freed? ? "freed" : preview]
+
+      def preview
+        shown = size > SHOWN ? [*first(SHOWN - 2), "...", last] : to_a
+        "[#{shown.map { |it| it.is_a?(Float) && it.finite? ? Float(format("%.6g", it)) : it }.join(", ")}]"
+      rescue StandardError => e
+        "(#{Internal.short_name(e.class)})"
+      end
+    end
+  end
+end

@@ -1,0 +1,81 @@
+# frozen_string_literal: true
+
+module SGC
+  # What the gem keeps to itself.
+  module Internal
+    # Equality and a description for an object that stands for something in the driver.
+    #
+    # A class may define `identity`, for objects of which several can stand for one thing, and defines `details`.
+    module Handle
+      def ==(other) = Handle === other && other.instance_of?(self.class) && other.same_as?(identity) # rubocop:disable Style/CaseEquality
+      alias eql? ==
+
+      def hash = [self.class, identity].hash
+
+      def inspect = "#<#{[Internal.short_name(self.class), *safe_details].compact.join(" ")}>"
+      alias to_s inspect
+
+      protected
+
+      def same_as?(other_identity) = identity == other_identity
+
+      private
+
+      def identity = __id__
+
+      def safe_details
+        details
+      rescue StandardError => e
+        "(#{Internal.short_name(e.class)})"
+      end
+    end
+
+    # Denies a class written in Ruby the copies and empty shells that the native classes cannot have either.
+    module SoleOwner
+      def self.included(klass) = klass.private_class_method(:allocate)
+
+      private
+
+      def initialize_copy(_other) = raise(TypeError, "cannot copy a #{Internal.short_name(self.class)}")
+
+      def marshal_dump = raise(TypeError, "cannot dump a #{Internal.short_name(self.class)}")
+    end
+
+    class << self
+      def short_name(klass) = (klass.name || klass.inspect).sub(/\ASGC::(CU::Error|CU|Memory)::/, "")
+
+      def list(names, most = 4) = "[#{[*names.first(most), *("..." if names.size > most)].join(", ")}]"
+
+      # The block form of every `create`.
+      def destroy_after(object)
+        yield object
+      ensure
+        # A child forked inside the block leaves it through here, and has nothing to release.
+        object.destroy unless Native.forked?
+      end
+
+      def check_type(value, klass, what)
+        return value if klass === value # rubocop:disable Style/CaseEquality
+
+        raise TypeError, "#{what} must be #{klass == Integer || klass == Array ? "an" : "a"} #{short_name(klass)}, " \
+                         "not #{Native.describe(value)}"
+      end
+
+      def check_no_flags(flags, call)
+        return if Native.unsigned(flags, "flags", 32).zero?
+
+        raise CU::CUInvalidValueError, "the flags of #{call} must be 0, not #{flags}"
+      end
+
+      # A device or an ordinal, or nil for the current context's device, or else device 0.
+      def device(given)
+        case given
+        when CU::CUDevice then given
+        when Integer then CU::CUDevice.get(given)
+        when nil then CU::CUContext.current&.device || CU::CUDevice.get(0)
+        else raise TypeError, "expected a CUDevice or its ordinal, not #{Native.describe(given)}"
+        end
+      end
+    end
+  end
+end

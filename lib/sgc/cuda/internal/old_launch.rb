@@ -1,0 +1,101 @@
+# frozen_string_literal: true
+
+module SGC
+  module Internal
+    # What the setters of an old-style launch have collected for one kernel.
+    class OldLaunch
+      # The most that any device takes.
+      MAX_BYTES = 32_764
+
+      attr_writer :block, :shared
+
+      def initialize
+        @block = 1
+        @shared = 0
+        self.values = []
+      end
+
+      def values=(values)
+        @values = values.dup
+        @bytes = String.new
+        @places = {}
+        @size = nil
+      end
+
+      def size=(nbytes)
+        check_end(Native.unsigned(nbytes, "nbytes", 32))
+        @size = nbytes
+      end
+
+      def store(offset, bytes, place = nil)
+        check_end(Native.unsigned(offset, "the offset", 32) + bytes.bytesize)
+        lay_out_values
+        @places.delete_if { |at, _| at < offset + bytes.bytesize && offset < at + 8 }
+        @places[offset] = place if place
+        @bytes = @bytes.ljust(offset, "\0")
+        @bytes[offset, bytes.bytesize] = bytes
+      end
+
+      def store_address(offset, place, nbytes)
+        raise RangeError, "an address has 8 bytes, not #{nbytes}" if Native.unsigned(nbytes, "nbytes", 32) > 8
+
+        Native.check(place)
+        # Old programs hand a host buffer's address over too, which only the kernel can misuse.
+        usable = Native.context_of(place)
+        store(offset, [Native.place_facts(place).last].pack("Q")[0, nbytes], (place if usable))
+      end
+
+      def launch(function, grid, stream)
+        if @values && @values.size == (Native.parameter_count(function) || @values.size) && !@values.empty?
+          return function.launch_kernel(*grid, 1, *[*@block, 1, 1].first(3), @shared, stream, @values)
+        end
+
+        lay_out_values
+        bytes = @size ? @bytes.ljust(@size, "\0")[0, @size] : @bytes
+        places = @places.select { |offset, _| offset < bytes.bytesize }.values
+        Native.launch_raw(function, grid, @block, @shared, stream, bytes, places)
+      end
+
+      def self.int(value)
+        bits = Internal.check_type(value, Integer, "the value").negative? ? :int32 : :uint32
+        Memory::Buffer.from(bits, [value]).to_binary
+      end
+
+      def self.float(value) = Memory::Buffer.from(:float, [value]).to_binary
+
+      private
+
+      def check_end(nbytes)
+        raise RangeError, "#{nbytes} bytes of arguments exceed the limit of #{MAX_BYTES}" if nbytes > MAX_BYTES
+      end
+
+      # For values that do not match the kernel's parameters one for one, or that a setter is about to amend.
+      def lay_out_values
+        return unless @values
+
+        laid_out = OldLaunch.new.tap { |it| it.forget_values }
+        @values.each { |value| laid_out.append(value) }
+        @bytes, @places = laid_out.layout
+        @values = nil
+      end
+
+      protected
+
+      def forget_values = @values = nil
+
+      def layout = [@bytes, @places]
+
+      def append(value)
+        case value
+        when Integer then store(aligned(4), OldLaunch.int(value))
+        when Float then store(aligned(4), OldLaunch.float(value))
+        when nil then store(aligned(8), "\0".b * 8)
+        when CU::CUScalar then Memory::Buffer.from(value.type, [value.value]).then { store(aligned(_1.nbytes), _1.to_binary) }
+        else store_address(aligned(8), value, 8)
+        end
+      end
+
+      def aligned(alignment) = @bytes.bytesize + (-@bytes.bytesize % alignment)
+    end
+  end
+end

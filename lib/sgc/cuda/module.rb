@@ -1,0 +1,115 @@
+# frozen_string_literal: true
+
+module SGC
+  module CU
+    # Device code, loaded in a context.
+    #
+    # Kernels and globals are found by their names in the source: `extern "C"` or not, in a namespace, or an
+    # instantiated template. An overload takes its parameter list, as in `"store(float*, float)"`.
+    #
+    # @example
+    #   answer = CUModule.compile("__global__ void answer(int* out) { *out = 42; }").function("answer")
+    class CUModule
+      include Internal::Handle
+
+      Native = Internal::Native
+      MAX_IMAGE_BYTES = 1 << 30
+      private_constant :Native, :MAX_IMAGE_BYTES
+
+      class << self
+        # @return [CUModule] an empty one, to {#load} into
+        def new(...) = Native.module_new(self).tap { |made| made.__send__(:initialize, ...) }
+
+        # @param (see #load)
+        # @return [CUModule]
+        def load(path) = new.load(path)
+
+        # @param (see #load_data)
+        # @return [CUModule]
+        def load_data(image) = new.load_data(image)
+
+        # Compiles CUDA C++ for the current device, and loads it.
+        #
+        # @param source [String]
+        # @param options [Hash] those of {CUProgram.compile}
+        # @return [CUModule]
+        # @raise [CUCompileError]
+        def compile(source, **options) = compile_for_device(source, options, nil)
+
+        # The same for a file, beside which its `#include "..."` looks first.
+        #
+        # @param path [String, Pathname]
+        # @param options [Hash] those of {CUProgram.compile}
+        # @return [CUModule]
+        def compile_file(path, **options)
+          source = Internal::CompileRequest.read(path)
+          compile_for_device(source, { name: path, **options }, File.dirname(File.absolute_path(path)))
+        end
+
+        private
+
+        def compile_for_device(source, options, directory)
+          arch = options.delete(:arch)
+          own = "sm_#{CUContext.device.arch_version / 10}"
+          program = Internal::CompileRequest.compile(source, arch || own, options, ptx_fallback: !arch, directory:)
+          Native.module_load_program(new, program)
+        end
+      end
+
+      # @!method unload
+      #   Waits for running kernels.
+      #   @return [self]
+      # @!method loaded?
+      #   @return [Boolean]
+      # @!method function_names
+      #   @return [Array<String>] as in the source
+
+      # @param path [String, Pathname] of PTX, a cubin or a fatbin
+      # @return [self]
+      # @raise [CUFileNotFoundError, CUInvalidImageError]
+      def load(path)
+        refused = CUInvalidImageError
+        load_data(Internal::Files.read(path, limit: MAX_IMAGE_BYTES, irregular: refused, too_large: refused))
+      end
+
+      # @param image [String] PTX, a cubin or a fatbin
+      # @return [self]
+      # @raise [CUInvalidImageError] or, for bad PTX, its subclass {Error::CUInvalidPTXError}
+      def load_data(image)
+        if Internal.check_type(image, String, "the image").bytesize > MAX_IMAGE_BYTES
+          raise CUInvalidImageError, "the image has #{image.bytesize} bytes; the limit is 1 GiB"
+        end
+
+        Native.module_load(self, image).tap { @functions = nil }
+      end
+
+      # @param name [String, Symbol]
+      # @return [CUFunction]
+      # @raise [CUReferenceNotFoundError] listing what there is, or the candidates for an ambiguous name
+      def function(name)
+        found = Native.module_function(self, name)
+        # One object for each kernel, because old-style launches keep their settings in it.
+        (@functions ||= {})[found] ||= found
+      end
+
+      # @param name [String, Symbol]
+      # @return [Array(CUDevicePtr, Integer)] the variable's address and its size in bytes
+      def global(name) = Native.module_global(self, name).then { |pointer| [pointer, pointer.nbytes] }
+
+      # @param name [String, Symbol] of a `__device__` or `__constant__` variable
+      # @param type [Symbol] its element type
+      # @return [CUDeviceArray] a view of it
+      def global_array(name, type)
+        pointer, nbytes = global(name)
+        size, rest = nbytes.divmod(Buffer.element_size(type))
+        raise ArgumentError, "#{name} has #{nbytes} bytes, no whole number of #{type.inspect} elements" if rest.positive?
+
+        CUDeviceArray.view(pointer, type, size)
+      end
+
+      private
+
+      def details = loaded? ? Internal.list(function_names) : "not loaded"
+    end
+  end
+end
