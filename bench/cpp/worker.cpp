@@ -1,0 +1,66 @@
+// The floor for any binding: the same driver calls straight from C++. harness/worker.rb describes the protocol.
+#include <iostream>
+
+#include "launches.hpp"
+#include "transfers.hpp"
+
+class Cases {
+ public:
+  explicit Cases(const char* ptx_path) : launches(ptx_path) {}
+
+  double run(const std::string& name, int count, size_t size) {
+    if (name == "launch") return launches.launch(count);
+    if (name == "launch_sync") return launches.launch_sync(count);
+    if (name == "launch_context_sync") return launches.launch_context_sync(count);
+    if (name == "graph") return launches.graph(count, size);
+    if (name == "allocate") return launches.allocate(count, size);
+    if (name == "upload") return transfers(size).upload(count);
+    if (name == "download") return transfers(size).download(count);
+    if (name == "upload_pinned") return transfers(size).upload_pinned(count);
+    if (name == "download_pinned") return transfers(size).download_pinned(count);
+    if (name == "upload_staged") return transfers(size).upload_staged(count);
+    if (name == "download_staged") return transfers(size).download_staged(count);
+    if (name == "download_new_staged") return transfers(size).download_new_staged(count);
+    throw std::runtime_error("no case named " + name);
+  }
+
+ private:
+  Launches launches;
+  std::unique_ptr<Staging> staging;
+  std::map<size_t, Transfers> transfers_by_size;
+
+  Transfers& transfers(size_t bytes) {
+    // Made late, because each of its streams would slow `cuCtxSynchronize` down in the launch cases.
+    if (!staging) staging = std::make_unique<Staging>();
+    return transfers_by_size.try_emplace(bytes, bytes, *staging).first->second;
+  }
+};
+
+static void serve(Cases& cases) {
+  std::string name;
+  int count;
+  size_t size;
+  while (std::cin >> name >> count >> size) {
+    try {
+      double seconds = cases.run(name, count, size);
+      std::cout << "ok " << seconds << std::endl;
+    } catch (const std::exception& error) {
+      std::cout << "error " << error.what() << std::endl;
+    }
+  }
+}
+
+int main(int argc, char** argv) try {
+  if (argc != 2) throw std::runtime_error("usage: worker KERNELS.ptx");
+  CUcontext context;
+  OK(cuInit(0));
+  OK(cuDevicePrimaryCtxRetain(&context, 0));
+  OK(cuCtxSetCurrent(context));
+  Cases cases(argv[1]);
+  std::cout << "ok CUDA " << CUDA_VERSION / 1000 << "." << CUDA_VERSION % 1000 / 10 << ", compiler " << __VERSION__
+            << std::endl;
+  serve(cases);
+} catch (const std::exception& error) {
+  std::cout << "error " << error.what() << std::endl;
+  return 1;
+}

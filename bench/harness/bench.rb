@@ -1,0 +1,20 @@
+# frozen_string_literal: true
+
+require "rbconfig"
+
+# The benchmark's harness.
+module Bench
+  ROOT = File.expand_path("..", __dir__)
+  RUBY_WITH_GEM = [RbConfig.ruby, "-I", File.expand_path("../lib", ROOT)].freeze
+  PYTHON = ENV.fetch("PYTHON", "python3")
+  KIB = 1 << 10
+  MIB = 1 << 20
+  GIB = 1 << 30
+
+  # A contender could not give a figure.
+  class Failure < StandardError; end
+
+  def self.now = Process.clock_gettime(Process::CLOCK_MONOTONIC)
+
+  def self.median(values) = values.sort.then { |sorted| (sorted[(sorted.size - 1) / 2] + sorted[sorted.size / 2]) / 2.0 }
+end

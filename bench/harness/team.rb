@@ -1,0 +1,88 @@
+# frozen_string_literal: true
+
+require "open3"
+require_relative "processes"
+require_relative "worker"
+
+module Bench
+  # Builds, starts and stops the workers, and moves them between cores.
+  class Team
+    RUBY_WORKER = [*RUBY_WITH_GEM, "#{ROOT}/ruby/worker.rb"].freeze
+    LABELS = { ruby: "Device", cpp: "C++", python: "Python" }.freeze
+
+    def self.open(folder, names)
+      team = new(folder, names)
+      yield team
+    ensure
+      team&.stop
+    end
+
+    def initialize(folder, names)
+      @folder = folder
+      warn "Building and starting the workers"
+      starting = [:ruby, *names].uniq.to_h { |name| [name, Thread.new { start(name) }] }
+      @workers = starting.transform_values(&:value)
+    end
+
+    def [](name) = @workers.fetch(name)
+
+    def stop = @workers.each_value(&:stop)
+
+    def description
+      workers = LABELS.filter_map { |name, label| [label, self[name].description] if @workers.key?(name) }
+      [workers.first, ["Driver", driver], ["Ruby", RUBY_DESCRIPTION], *workers.drop(1)]
+    end
+
+    # Cores differ in speed, so the main threads of the workers share one while the block runs.
+    def on_one_core(names)
+      cores = allowed_cores
+      move(names, cores[/\d+\z/]) if cores
+      yield
+    ensure
+      move(names, cores) if cores
+    end
+
+    private
+
+    def start(name)
+      case name
+      when :ruby then Worker.new { RUBY_WORKER }
+      when :simulated then Worker.new { [{ "SGC_CUDA_DRIVER" => "simulated" }, *RUBY_WORKER] }
+      when :cpp then Worker.new { build_cpp }
+      when :python then Worker.new { [PYTHON, "-B", "#{ROOT}/python/worker.py"] }
+      when :process then Processes.new
+      end
+    end
+
+    def build_cpp
+      program = "#{@folder}/worker"
+      ptx = "#{@folder}/kernels.ptx"
+      nvcc("-ptx", "-arch=sm_75", "#{ROOT}/kernels.cu", "-o", ptx)
+      nvcc("-O2", "-std=c++17", "#{ROOT}/cpp/worker.cpp", "-o", program, "-lcuda")
+      [program, ptx]
+    end
+
+    def nvcc(*arguments)
+      output, status = Open3.capture2e("nvcc", *arguments)
+      warn output unless output.empty?
+      raise Failure, "nvcc failed" unless status.success?
+    end
+
+    def driver = output_of("nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader")&.[](/\S+/) || "unknown"
+
+    def allowed_cores = @allowed_cores ||= output_of("taskset", "-pc", Process.pid.to_s)&.[](/[\d,-]+$/)
+
+    def move(names, cores)
+      names.filter_map { |name| self[name].pid }.each do |pid|
+        warn "cannot move process #{pid} to cores #{cores}" unless output_of("taskset", "-pc", cores, pid.to_s)
+      end
+    end
+
+    def output_of(*command)
+      output, status = Open3.capture2e(*command)
+      output if status.success?
+    rescue SystemCallError
+      nil
+    end
+  end
+end

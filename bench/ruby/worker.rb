@@ -1,0 +1,28 @@
+# frozen_string_literal: true
+
+# The gem's side of the benchmark. harness/worker.rb describes the protocol.
+
+require_relative "calls"
+require_relative "compute"
+require_relative "launches"
+require_relative "transfers"
+
+def answer
+  puts "ok #{yield}"
+rescue StandardError => e
+  puts "error #{e.class}: #{e.message.lines.first&.chomp}"
+end
+
+$stdout.sync = true
+answer do
+  device = SGC::CU::CUDevice.get(0)
+  device.select
+  cuda = SGC::CU.driver_version.divmod(1000).then { |major, rest| "#{major}.#{rest / 10}" }
+  "#{device.name}, CUDA #{cuda}#{" (simulated: no kernel runs)" if SGC::CU.simulated?}"
+end
+
+groups = [Cases::Calls, Cases::Compute, Cases::Launches, Cases::Transfers].map(&:new)
+$stdin.each_line do |line|
+  name, count, size = line.split
+  answer { groups.find { |group| group.respond_to?(name) }.run(name, Integer(count), Integer(size)) }
+end

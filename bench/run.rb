@@ -1,0 +1,39 @@
+# frozen_string_literal: true
+
+# Runs the gem, C++ and the Python bindings on the same work, in turns, and prints a table of ratios.
+
+require "optparse"
+require "tmpdir"
+require_relative "harness/plan"
+require_relative "harness/report"
+require_relative "harness/team"
+
+options = {}
+parser = OptionParser.new("Usage: ruby bench/run.rb [options]") do |flags|
+  flags.on("--only REGEXP", "Measure the rows whose work matches") { |text| Regexp.new(text, Regexp::IGNORECASE) }
+  flags.on("--rounds N", /\A[1-9]\d*\z/, "Give every row N rounds", &:to_i)
+  flags.on("--markdown FILE", "Also write the table as Markdown")
+end
+begin
+  extra = parser.parse(ARGV, into: options)
+  raise OptionParser::NeedlessArgument, extra.first if extra.any?
+rescue OptionParser::ParseError, RegexpError => e
+  abort "#{e.message}\n#{parser}"
+end
+
+trials = Bench::Plan.trials.filter_map { |trial| trial.only(options.fetch(:only, //)) }
+abort "No row matches #{options[:only].source}" if trials.empty?
+
+report = Dir.mktmpdir("sgc-cuda-bench") do |folder|
+  Bench::Team.open(folder, trials.flat_map(&:workers)) do |team|
+    results = trials.each_with_index.flat_map do |trial, index|
+      started = Bench.now
+      $stderr.print "[#{index + 1}/#{trials.size}] #{trial.title} "
+      trial.run(team, options[:rounds]).tap { warn format("(%.1f s)", Bench.now - started) }
+    end
+    Bench::Report.new(team.description, results)
+  end
+end
+
+puts report.text
+File.write(options[:markdown], report.markdown) if options[:markdown]
