@@ -13,6 +13,8 @@ module SGC
             puts "SGC::CU is included, and device 0 (#{device.name}) is selected.", "Try: CUContext.limits"
             # irb would read the command's own arguments as its options.
             ARGV.clear
+            # Newer versions of irb would end every backtrace with this command's own frames.
+            IRB.conf[:BACKTRACE_FILTER] = ->(frames) { frames.take_while { |frame| !frame.start_with?(__FILE__) } }
             IRB.start
             true
           end
