@@ -1,6 +1,5 @@
 # frozen_string_literal: true
 
-require "open3"
 require_relative "support/project"
 
 desc "Run rustfmt, RuboCop and clippy"
@@ -24,12 +23,4 @@ namespace :lint do
   task :clippy do
     sh Project.cargo_environment, Project.cargo, *%w[clippy --locked --workspace --all-targets -- -D warnings]
   end
-end
-
-desc "Validate the signatures in sig/"
-task :rbs do
-  output, errors, status = Open3.capture3(RbConfig.ruby, Gem.bin_path("rbs", "rbs"), "-I", "sig", "validate")
-  # Older versions of rbs name every type as they go, which buries the error.
-  abort [*output.lines.grep_v(/\AValidating /), errors].join unless status.success?
-  puts "The signatures in sig/ are valid."
 end
