@@ -64,6 +64,6 @@ if SGC::CU.simulated?
   show "Kernel", "left out: the simulated driver runs none"
 else
   CUModule.load_data(SQUARE).function("square").launch_kernel(1, 1, 1, numbers.size, 1, 1, 0, nil, [numbers])
-  check "Squared by a kernel", numbers.to_a, (1..8).map { |n| n * n }
+  check "Squared by a kernel", numbers.to_a, [1, 4, 9, 16, 25, 36, 49, 64]
 end
 context.destroy

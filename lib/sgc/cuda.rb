@@ -7,6 +7,7 @@ require_relative "cuda/internal/enum"
 require_relative "cuda/internal/elements"
 require_relative "cuda/enums"
 require_relative "cuda/error"
+require_relative "cuda/internal/errors"
 require_relative "cuda/device"
 require_relative "cuda/context"
 require_relative "cuda/stream"
@@ -29,7 +30,7 @@ module SGC
   # What the gem keeps to itself.
   module Internal
     {
-      CompileRequest: "compile_request", ContextFlags: "context_flags", Errors: "errors", Files: "files",
+      CompileRequest: "compile_request", ContextFlags: "context_flags", Files: "files",
       OldLaunch: "old_launch", Settings: "settings", Source: "source", ThreadLocals: "thread_locals", Units: "units"
     }.each { |name, file| autoload name, "#{__dir__}/cuda/internal/#{file}" }
   end

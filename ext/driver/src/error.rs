@@ -130,16 +130,32 @@ fn describe(code: u32, lookup: unsafe fn(u32, *mut *const std::ffi::c_char) -> R
     Some(unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned())
 }
 
+/// Keeps the building of a message out of its caller, which then stays small enough to inline.
+#[cold]
+#[inline(never)]
+pub(crate) fn out_of_line(build: impl FnOnce() -> Error) -> Error {
+    build()
+}
+
 /// Returns early with an error of the given kind or driver code.
 macro_rules! fail {
     (code::$code:ident, $($message:tt)+) => {
-        return Err($crate::Error::driver($crate::code::$code, format!($($message)+)))
+        return Err($crate::error::out_of_line(|| $crate::Error::driver($crate::code::$code, format!($($message)+))))
     };
     ($kind:ident, $($message:tt)+) => {
-        return Err($crate::Error::new($crate::Kind::$kind, format!($($message)+)))
+        return Err($crate::error::out_of_line(|| $crate::Error::new($crate::Kind::$kind, format!($($message)+))))
     };
 }
 pub(crate) use fail;
+
+/// Text that costs nothing until it is shown. Even `format_args!` is measurable in a launch.
+pub(crate) struct Lazy<F: Fn() -> String>(pub F);
+
+impl<F: Fn() -> String> Display for Lazy<F> {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&self.0())
+    }
+}
 
 pub(crate) trait Attempt<T> {
     /// Names what the call was for, completing "could not ...".

@@ -57,10 +57,8 @@ impl Error {
     /// Which class stands for which error is decided in Ruby, by `Internal::Errors`.
     pub fn into_ruby(self) -> magnus::Error {
         let (ruby, (kind, message)) = (vm(), self.0.into_parts());
-        let errors = match host::internal().const_get::<_, Value>("Errors") {
-            Ok(errors) => errors,
-            Err(error) => return error,
-        };
+        // Looked up late: a jump in transit lives in the interpreter, where any Ruby code would overwrite it.
+        let errors = || host::internal().const_get::<_, Value>("Errors");
         let built: Result<Exception, _> = match kind {
             Kind::Interrupted(reason) => match reason.downcast::<Passing>() {
                 Ok(passing) => return passing.0,
@@ -72,13 +70,13 @@ impl Error {
             Kind::Index => return magnus::Error::new(ruby.exception_index_error(), message),
             Kind::Driver(code) if code::is_fault(code) => {
                 let kernels: Vec<_> = host::runtime().unfinished_kernels().iter().map(ToString::to_string).collect();
-                errors.funcall("raise_fault", (code, message, kernels))
+                errors().and_then(|it| it.funcall("raise_fault", (code, message, kernels)))
             }
-            Kind::Driver(code) => errors.funcall("driver", (code, message)),
-            Kind::Compile { code, log } => errors.funcall("compile", (code, message, log)),
-            Kind::Timeout => errors.funcall("timeout", (message,)),
-            Kind::Fork => errors.funcall("forked", (message,)),
-            Kind::LibraryNotFound => errors.funcall("library_not_found", (message,)),
+            Kind::Driver(code) => errors().and_then(|it| it.funcall("driver", (code, message))),
+            Kind::Compile { code, log } => errors().and_then(|it| it.funcall("compile", (code, message, log))),
+            Kind::Timeout => errors().and_then(|it| it.funcall("timeout", (message,))),
+            Kind::Fork => errors().and_then(|it| it.funcall("forked", (message,))),
+            Kind::LibraryNotFound => errors().and_then(|it| it.funcall("library_not_found", (message,))),
         };
         built.map_or_else(|raised| raised, Into::into)
     }

@@ -172,8 +172,9 @@ pub fn owner() -> Result<Option<Value>> {
     Ok(stack()?.innermost(|frame| frame.owner))
 }
 
+/// It may be asked while a context is entered, so it must not touch the driver as `stack` can.
 pub fn capture() -> Option<Rc<Stream>> {
-    stack().ok()?.capture.get().map(|stream| (*stream).clone())
+    Obj::<Stack>::cast(STACK.get(raw::current_fiber()))?.capture.get().map(|stream| (*stream).clone())
 }
 
 #[inline(always)]

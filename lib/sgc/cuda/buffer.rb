@@ -27,7 +27,7 @@ module SGC
         # @param data [Object] whatever {CU::CUDeviceArray.from} takes
         # @param pinned [Boolean]
         # @return [Buffer]
-        def from(type, data, pinned: false) = Internal::Elements.build(type, data) { |size| new(type, size, pinned:) }
+        def from(type, data, pinned: false) = Internal::Source.build(type, data) { |size| new(type, size, pinned:) }
 
         # @param type [Symbol]
         # @return [Integer] the bytes of one element

@@ -16,8 +16,7 @@ module SGC
       include Internal::Handle
 
       Native = Internal::Native
-      LIMITS = Internal::Enum.table(CULimit)
-      private_constant :Native, :LIMITS
+      private_constant :Native
 
       class << self
         # @!method current
@@ -25,6 +24,8 @@ module SGC
         # @!method current=(context)
         #   Replaces the top of the stack.
         #   @param context [CUContext, nil] nil pops the top, if there is one
+        # @!method limit(name)
+        #   (see #limit)
         # @!method pop_current
         #   @return [CUContext]
         #   @raise [CUInvalidContextError] if the stack is empty
@@ -48,9 +49,6 @@ module SGC
 
         # (see #device)
         def device = required.device
-
-        # (see #limit)
-        def limit(name) = Native.limit(nil, LIMITS[name] || Internal::Enum.code(CULimit, name))
 
         # (see #limit=)
         def limit=(*name_and_value)
@@ -105,6 +103,9 @@ module SGC
       #   @return [Boolean]
       # @!method primary?
       #   @return [Boolean]
+      # @!method limit(name)
+      #   @param name [Symbol, Integer] a {CULimit}
+      #   @return [Integer]
       # @!method api_version
       #   @return [Integer]
       # @!method device
@@ -130,10 +131,6 @@ module SGC
 
       # @return [Array<Symbol>] its {CUContextFlags}
       def flags = Internal::ContextFlags.decode(Native.context_flags(self))
-
-      # @param name [Symbol, Integer] a {CULimit}
-      # @return [Integer]
-      def limit(name) = Native.limit(self, LIMITS[name] || Internal::Enum.code(CULimit, name))
 
       # @example
       #   context.limit = :STACK_SIZE, 8192
@@ -166,14 +163,12 @@ module SGC
       # @param limits [Hash{Symbol, Integer => Integer}]
       def limits=(limits)
         wanted = Internal.check_type(limits, Hash, "limits").to_h { |name, value| checked_limit(name, value) }
-        undo = {}
-        wanted.to_h { |code, _| [code, limit(code)] }.each do |code, old|
-          undo[code] = old if wanted[code] != old
-          set_limit(code, wanted[code]) if undo.key?(code)
+        before = wanted.to_h { |code, _| [code, limit(code)] }
+        begin
+          done = change_limits(wanted)
+        ensure
+          change_limits(before) unless done
         end
-        undo = nil
-      ensure
-        undo&.reverse_each { |code, old| set_limit(code, old) if limit(code) != old }
       end
 
       # @return [Symbol] a {CUFunctionCache}
@@ -204,7 +199,9 @@ module SGC
 
       private
 
-      def checked_limit(name, value) = [Internal::Enum.code(CULimit, name), Native.unsigned(value, "the limit's value", 64)]
+      def change_limits(values) = values.each { |code, value| set_limit(code, value) if limit(code) != value }
+
+      def checked_limit(name, value) = [Internal.limit_code(name), Native.unsigned(value, "the limit's value", 64)]
 
       def identity = Native.context_facts(self).first
 

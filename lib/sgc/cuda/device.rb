@@ -70,7 +70,10 @@ module SGC
       def uuid = "GPU-#{Internal::Native.device_uuid(self).pack("C*").unpack("H8H4H4H4H12").join("-")}"
 
       # @return [Hash{Symbol => Integer}] such as `{ major: 9, minor: 0 }`
-      def compute_capability = { major: attribute(:COMPUTE_CAPABILITY_MAJOR), minor: attribute(:COMPUTE_CAPABILITY_MINOR) }
+      def compute_capability
+        { major: attribute(:COMPUTE_CAPABILITY_MAJOR),
+          minor: attribute(:COMPUTE_CAPABILITY_MINOR) }
+      end
 
       # @return [Hash{Symbol => Integer, Array<Integer>}] the attributes of CUDA's old properties structure
       def properties

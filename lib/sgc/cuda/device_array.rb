@@ -50,7 +50,7 @@ module SGC
         # @return [CUDeviceArray]
         # @raise [TypeError] if the source's element type is known and differs
         def from(type, data, memory: :device, allocator: nil)
-          Internal::Elements.build(type, data) { |size| new(type, size, memory:, allocator:) }
+          Internal::Source.build(type, data) { |size| new(type, size, memory:, allocator:) }
         end
 
         # @param pointer [CUDevicePtr, CUDeviceArray] which the view keeps alive
@@ -141,7 +141,10 @@ module SGC
       def []=(*where, value)
         single = one_index?(where)
         part = single ? slice_view(where.first, 1) : slice_view(*where)
-        raise IndexError, "index #{where.join(", ")} is outside the array of #{size}" if !part || (single && part.empty?)
+        if !part || (single && part.empty?)
+          raise IndexError,
+                "index #{where.join(", ")} is outside the array of #{size}"
+        end
 
         single ? part.fill(value) : replace_part(part, value)
       end

@@ -21,13 +21,7 @@ module SGC
       # @raise [ArgumentError] for none, or a repeated one
       # @raise [CUInvalidDeviceError] for a missing one
       def initialize(*devices)
-        raise ArgumentError, "a group needs at least one device" if devices.flatten.empty?
-        raise TypeError, "expected a CUDevice or its ordinal, not nil" if devices.flatten.include?(nil)
-
-        @devices = devices.flatten.map { |device| Internal.device(device) }.freeze
-        repeated = @devices.find { |device| @devices.count(device) > 1 }
-        raise ArgumentError, "device #{repeated.ordinal} is repeated in the group" if repeated
-
+        @devices = distinct(devices.flatten).freeze
         @peers = @devices.map { |from| @devices.map { |to| from == to || connect(from, to) }.freeze }.freeze
       end
 
@@ -97,9 +91,22 @@ module SGC
       def sparse(index = required_index) = standard(index).sparse
 
       # @return [String] one line for each device, with its memory in use
-      def summary = each_with_index.map { |device, index| "#{index}: #{device.name} (device #{device.ordinal}), #{usage(device)}" }.join("\n")
+      def summary
+        each_with_index.map do |device, index|
+          "#{index}: #{device.name} (device #{device.ordinal}), #{usage(device)}"
+        end.join("\n")
+      end
 
       private
+
+      def distinct(given)
+        raise ArgumentError, "a group needs at least one device" if given.empty?
+        raise TypeError, "expected a CUDevice or its ordinal, not nil" if given.include?(nil)
+
+        devices = given.map { |device| Internal.device(device) }
+        repeated = devices.find { |device| devices.count(device) > 1 }
+        repeated ? raise(ArgumentError, "device #{repeated.ordinal} is repeated in the group") : devices
+      end
 
       def usage(device)
         return "prohibited" if prohibited?(device)

@@ -7,7 +7,7 @@ module SGC
   module CU
     # Flags of {CUContext.create}. `BLOCKING_SYNC` is the old name of `SCHED_BLOCKING_SYNC`.
     #
-    # Every enum has `symbols`, `[]` and `value`. Wherever a symbol is taken, so are its integer and its lower-case form.
+    # Every enum has `symbols`, `[]` and `value`. Wherever a symbol is taken, so are its integer and its lower case.
     #
     # @example
     #   CUContextFlags.value(:SCHED_SPIN, :map_host) # => 9

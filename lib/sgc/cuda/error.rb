@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 module SGC
+  # The errors are visible here too.
   module CU
     # The gem's errors. They are visible in {SGC::CU} too.
     #

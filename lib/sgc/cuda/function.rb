@@ -13,7 +13,7 @@ module SGC
       Native = Internal::Native
       private_constant :Native
 
-      # @!method call(*arguments, grid: nil, block: nil, threads: nil, shared: 0, stream: nil, cluster: nil, cooperative: false)
+      # @!method call(*args, grid: nil, block: nil, threads: nil, shared: 0, stream: nil, cluster: nil, cooperative: nil)
       #   Queues a launch. Give `threads:`, or `grid:` and `block:`.
       #   @param grid [Integer, Array<Integer>] blocks, in up to three dimensions
       #   @param block [Integer, Array<Integer>] with `threads:`, by default the size with the best occupancy
@@ -47,7 +47,10 @@ module SGC
       # @param block [Integer, Array<Integer>]
       # @param shared [Integer] bytes of dynamic shared memory
       # @return [Hash] `:blocks_per_multiprocessor`, and the `:fraction` of a multiprocessor's warps that they fill
-      def occupancy(block:, shared: 0) = %i[blocks_per_multiprocessor fraction].zip(Native.occupancy(self, block, shared)).to_h
+      def occupancy(block:,
+                    shared: 0)
+        %i[blocks_per_multiprocessor fraction].zip(Native.occupancy(self, block, shared)).to_h
+      end
 
       # @param shared [Integer] bytes of dynamic shared memory
       # @return [Integer] the threads in a block that give the best occupancy
@@ -57,7 +60,7 @@ module SGC
 
       # @param values [Array<Integer, Float, CUDevicePtr>] the arguments of the launches that follow
       def param=(*values)
-        old_launch.values = values.size == 1 && values.first.is_a?(Array) ? values.first : values
+        old_launch.values = (values in [Array => list]) ? list : values
       end
 
       # @param offset [Integer] among the argument bytes

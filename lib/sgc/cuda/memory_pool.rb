@@ -53,7 +53,13 @@ module SGC
       def identity = default? ? device : super
 
       def details
-        usage = destroyed? ? "destroyed" : stats.first(2).map { |name, bytes| "#{Internal::Units.bytes(bytes)} #{name}" }
+        usage = if destroyed?
+                  "destroyed"
+                else
+                  stats.first(2).map do |name, bytes|
+                    "#{Internal::Units.bytes(bytes)} #{name}"
+                  end
+                end
         [("default" if default?), "device=#{device.ordinal}", Array(usage).join(", ")]
       end
     end

@@ -102,7 +102,10 @@ module SGC
       def global_array(name, type)
         pointer, nbytes = global(name)
         size, rest = nbytes.divmod(Buffer.element_size(type))
-        raise ArgumentError, "#{name} has #{nbytes} bytes, no whole number of #{type.inspect} elements" if rest.positive?
+        if rest.positive?
+          raise ArgumentError,
+                "#{name} has #{nbytes} bytes, no whole number of #{type.inspect} elements"
+        end
 
         CUDeviceArray.view(pointer, type, size)
       end

@@ -4,7 +4,8 @@ require_relative "stream_context/workspace"
 
 module SGC
   module CU
-    # A device's primary context, one stream, and what work on that stream usually needs. Each part is made on first use.
+    # A device's primary context, one stream, and what work on that stream usually needs.
+    # Each part is made on first use.
     #
     # @example In a threaded server
     #   CUStreamContext.local(0).with { CUDeviceArray.zeros(:float, 1024).first }
@@ -124,7 +125,9 @@ module SGC
       def sparse = part(:sparse) { CUSparse.new(stream) }
 
       # @return [CUMemoryPool, :plain]
-      def allocator = @allocator || (device.attribute(:MEMORY_POOLS_SUPPORTED).zero? ? :plain : CUMemoryPool.default(device))
+      def allocator
+        @allocator || (device.attribute(:MEMORY_POOLS_SUPPORTED).zero? ? :plain : CUMemoryPool.default(device))
+      end
 
       # @param allocator [CUMemoryPool, :plain, nil] nil is the device's default
       def allocator=(allocator)

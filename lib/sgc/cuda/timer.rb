@@ -44,7 +44,8 @@ module SGC
       # @param iterations [Numeric]
       # @return [Float] items a second, over one {#split}
       def throughput(count, iterations = 1)
-        Internal.check_type(count, Numeric, "the count") * Internal.check_type(iterations, Numeric, "iterations") / split
+        Internal.check_type(count, Numeric,
+                            "the count") * Internal.check_type(iterations, Numeric, "iterations") / split
       end
 
       private

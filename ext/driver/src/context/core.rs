@@ -83,7 +83,7 @@ impl Core {
         if self.is_destroyed() { Err(gate::destroyed()) } else { Ok(()) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn enter(&self) -> Result<Entered> {
         // One call tells both that the context is current and that it still exists.
         // SAFETY: null stands for the current context, and the driver writes one integer.
@@ -91,6 +91,11 @@ impl Core {
         if !self.destroyed.get() && current.is_ok_and(|id| Some(id) == self.driver_id) {
             return Ok(Entered(None));
         }
+        self.switch_to()
+    }
+
+    #[inline(never)]
+    fn switch_to(&self) -> Result<Entered> {
         self.check()?;
         Ok(Entered(Some((self.gate.push()?, None))))
     }
@@ -121,9 +126,10 @@ impl Core {
     /// Ends a wait with the side effects of the driver's own synchronize calls, if anything depends on them.
     #[inline]
     pub fn finish_wait(&self) -> Result<()> {
-        if !self.needs_synchronize_call.get() {
-            return Ok(());
-        }
+        if self.needs_synchronize_call.get() { self.call_synchronize() } else { Ok(()) }
+    }
+
+    pub fn call_synchronize(&self) -> Result<()> {
         let entered = self.enter()?;
         let lane = self.lanes(1, &entered)?[0];
         // SAFETY: the lane is alive. It never waits for a kernel, so this returns at once.

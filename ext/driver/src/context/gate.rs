@@ -159,6 +159,17 @@ impl Gate {
         }
     }
 
+    /// The same for a call that may break a capture. None begins while the result is held.
+    fn quiesce_between_captures(self: &Arc<Self>) -> Exclusion {
+        loop {
+            self.quiesce();
+            if let Some(exclusion) = self.begin_context_wide_call() {
+                return exclusion;
+            }
+            std::thread::sleep(NAP);
+        }
+    }
+
     pub fn add_visitor(&self, visitor: &Arc<Self>) {
         let mut visitors = lock(&self.visitors);
         if !visitors.iter().any(|known| known.as_ptr() == Arc::as_ptr(visitor)) {
@@ -191,7 +202,7 @@ impl Gate {
                 }
             }
             for (release, task) in batch {
-                self.quiesce();
+                let _no_capture = self.quiesce_between_captures();
                 task.perform(|| release(self));
                 PENDING_RELEASES.fetch_sub(1, SeqCst);
             }

@@ -11,10 +11,11 @@ use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
 
 use slab::Slab;
+use smallvec::SmallVec;
 
 pub use self::core::Origin;
 pub(crate) use self::core::{Core, Entered};
-use crate::api::{self, CUcontext, CUdeviceptr};
+use crate::api::{self, CUcontext, CUdeviceptr, CUevent};
 use crate::error::{Attempt, fail, output};
 use crate::kernel::Resident;
 use crate::queue::Timeline;
@@ -28,6 +29,8 @@ pub struct Context {
     pub(crate) core: Rc<Core>,
     pub(crate) default_timeline: Rc<Timeline>,
     timelines: RefCell<Vec<Weak<Timeline>>>,
+    /// The event of the last `synchronize` that ended early.
+    unfinished_wait: Cell<Option<CUevent>>,
     attachments: Cell<u64>,
     /// The contexts whose memory this one may reach, by serial and device.
     peers: RefCell<Vec<(u64, &'static Device)>>,
@@ -47,6 +50,7 @@ impl Context {
             core,
             timelines: RefCell::new(vec![Rc::downgrade(&default_timeline)]),
             default_timeline,
+            unfinished_wait: Cell::default(),
             attachments: Cell::new(1),
             peers: RefCell::default(),
             pooled: RefCell::default(),
@@ -137,6 +141,10 @@ impl Context {
             timelines.retain(|known| known.strong_count() > 0);
         }
         timelines.push(Rc::downgrade(timeline));
+    }
+
+    pub(crate) fn live_timelines(&self) -> SmallVec<[Rc<Timeline>; 8]> {
+        self.timelines.borrow().iter().filter_map(Weak::upgrade).collect()
     }
 
     pub fn attach(&self) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Waiting for all of a context's work.
 
-use std::rc::{Rc, Weak};
-use std::time::{Duration, Instant};
+use std::rc::Rc;
+use std::time::Duration;
 
 use sgc_loader::table::Failure;
 use smallvec::SmallVec;
@@ -11,7 +11,7 @@ use crate::Result;
 use crate::api::{self, CUevent};
 use crate::error::{Attempt, is_ready};
 use crate::queue::{Ticket, Timeline};
-use crate::runtime::{self, Task};
+use crate::runtime::{self, Deadline, Task};
 
 const ATTEMPT: &str = "wait for the context's work";
 
@@ -28,14 +28,17 @@ impl Context {
     pub fn synchronize(&self, timeout: Option<Duration>) -> Result<()> {
         let runtime = self.core.runtime();
         runtime.forbid_in_capture("wait for the device")?;
-        let timelines = self.timelines.borrow();
-        let known = timelines.iter().filter_map(Weak::upgrade).filter(|timeline| !timeline.is_capturing());
+        let known = self.live_timelines().into_iter().filter(|timeline| !timeline.is_capturing());
         let goals: SmallVec<[(Ticket, Rc<Timeline>); 8]> = known.map(|it| (it.last_ticket(), it)).collect();
-        drop(timelines);
 
+        let deadline = Deadline::after(timeout);
+        // Waits that time out again and again share an event, or they would fill the streams with new ones.
+        if let Some(event) = self.unfinished_wait.take() {
+            self.wait_for(event, timeout)?;
+        }
         match self.mark_everything()? {
-            Everything::Event(event) => self.wait_for(event, timeout)?,
-            everything => self.wait_stream_by_stream(&goals, &everything, timeout)?,
+            Everything::Event(event) => self.wait_for(event, deadline.left())?,
+            everything => self.wait_stream_by_stream(&goals, &everything, &deadline)?,
         }
         for (ticket, timeline) in &goals {
             timeline.note_passed(*ticket);
@@ -60,7 +63,8 @@ impl Context {
             // SAFETY: the context is alive, and so is its event.
             is_ready(unsafe { api::cuEventQuery(event) }).to(ATTEMPT)
         });
-        self.core.recycle(event);
+        let spare = if waited.is_ok() { Some(event) } else { self.unfinished_wait.replace(Some(event)) };
+        spare.into_iter().for_each(|event| self.core.recycle(event));
         waited
     }
 
@@ -69,19 +73,17 @@ impl Context {
         &self,
         goals: &[(Ticket, Rc<Timeline>)],
         everything: &Everything,
-        timeout: Option<Duration>,
+        deadline: &Deadline,
     ) -> Result<()> {
-        let start = Instant::now();
-        let left = || timeout.map(|timeout| timeout.saturating_sub(start.elapsed()));
         for (_, timeline) in goals {
-            timeline.drain(left(), || self.check())?;
+            timeline.drain(deadline.left(), || self.check())?;
         }
         if matches!(everything, Everything::Helper) {
             let (task, gate) = (Task::new(), self.core.gate.clone());
             let theirs = task.clone();
             runtime::spawn(true, move || theirs.perform(|| gate.finish_queued_work()))?;
             // Starting the helper takes a moment, which a context that is already idle must be given.
-            let patience = left().map(|left| left.max(Duration::from_millis(20)));
+            let patience = deadline.left().map(|left| left.max(Duration::from_millis(20)));
             self.core.runtime().wait_until(patience, || {
                 self.check()?;
                 Ok(task.take().transpose()?.is_some())

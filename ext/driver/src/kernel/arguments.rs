@@ -12,6 +12,7 @@ use crate::{Error, Kind, Number, Region, Result};
 
 /// The classic limit on a kernel's arguments. Launches within it allocate nothing.
 const INLINE_BYTES: usize = 4096;
+static ZEROS: [u8; INLINE_BYTES] = [0; INLINE_BYTES];
 const INLINE_POINTERS: usize = 32;
 
 pub enum Argument<'a> {
@@ -54,7 +55,10 @@ impl<'a> Arguments<'a> {
             let signature = self.function.signature();
             fail!(Argument, "wrong number of arguments (given {count}, expected {expected}) for {signature}");
         }
-        self.bytes.resize(self.expected_bytes().unwrap_or(0), 0);
+        match self.expected_bytes().unwrap_or(0) {
+            size @ ..=INLINE_BYTES => self.bytes.extend_from_slice(&ZEROS[..size]),
+            size => self.bytes.resize(size, 0),
+        }
         Ok(())
     }
 
@@ -71,7 +75,7 @@ impl<'a> Arguments<'a> {
         pointed_to.iter().try_for_each(|region| self.use_memory(region).map(drop))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, argument: &Argument) -> Result<()> {
         let function = self.function;
         let converted = match &function.parameters {
@@ -82,11 +86,15 @@ impl<'a> Arguments<'a> {
             None => self.append(argument),
         };
         self.given += 1;
-        converted
-            .map_err(|it| it.reword(|cause| format!("argument {} of {}: {cause}", self.given, function.signature())))
+        converted.map_err(|error| self.name_argument(error))
     }
 
-    #[inline]
+    #[cold]
+    fn name_argument(&self, error: Error) -> Error {
+        error.reword(|cause| format!("argument {} of {}: {cause}", self.given, self.function.signature()))
+    }
+
+    #[inline(always)]
     pub(super) fn check_complete(&mut self) -> Result<()> {
         if self.function.parameter_count().is_none_or(|count| count == self.given) {
             Ok(())
@@ -165,11 +173,12 @@ impl<'a> Arguments<'a> {
         self.convert(&Parameter { takes: Takes::Unknown, offset, size, spelling: String::new() }, argument)
     }
 
-    #[inline]
+    #[inline(always)]
     fn use_memory(&mut self, region: &Region) -> Result<u64> {
         let context = self.function.context();
-        region.memory.check_beside(&context.core)?;
-        check_reachable(region, context)?;
+        if !region.memory.is_live_in(&context.core) {
+            region.check().and_then(|()| check_reachable(region, context))?;
+        }
         region.span(0, "memory")?;
         self.touches.push(region.touch(Access::Kernel));
         Ok(region.address())

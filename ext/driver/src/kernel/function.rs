@@ -21,6 +21,9 @@ pub struct Function {
     /// Whether launches can use variables of the module.
     pub(super) has_globals: bool,
     pub(super) most_threads: u32,
+    pub(super) grid_limits: [u32; 3],
+    /// The last block that passed its checks.
+    pub(super) checked_block: Cell<Option<[u32; 3]>>,
     static_shared: u32,
     shared_limit: Cell<u32>,
     /// The last answer of `best_block_size`, with the shared bytes that it was for.
@@ -51,6 +54,8 @@ impl Function {
             module: module.clone(),
             handle,
             best_block: Cell::default(),
+            checked_block: Cell::default(),
+            grid_limits: module.context.device().launch_limits()?.grid,
         })
     }
 

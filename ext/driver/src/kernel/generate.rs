@@ -93,6 +93,13 @@ impl Target<'_> {
     }
 }
 
+/// Fills 16-byte-aligned memory with a 64-bit value, as a sequence that does not rise.
+pub(crate) fn fill_words(array: &Region, context: &Rc<Context>, bits: u64, stream: Option<&Stream>) -> Result<()> {
+    let bytes = array.remaining();
+    let target = Target { context, element: Scalar::UInt64, count: bytes / 8, allocator: &Allocator::Default, stream };
+    target.run(&target.kernel("ascending")?, array, bytes.div_ceil(16), &[bits, 0])
+}
+
 fn empty(interval: &Interval, element: Scalar) -> crate::Error {
     let (from, to, dots) = (interval.from, interval.to, if interval.excludes_end { "..." } else { ".." });
     crate::Error::new(crate::Kind::Argument, format!("the range {from}{dots}{to} holds no {}", scalar::name(element)))

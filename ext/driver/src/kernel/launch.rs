@@ -14,7 +14,7 @@ use sgc_loader::table::Failure;
 
 use super::{Arguments, Function};
 use crate::api::{self, CUstream};
-use crate::error::{Attempt, fail};
+use crate::error::{Attempt, Lazy, fail};
 use crate::queue::{Access, Touch};
 use crate::{Result, Stream, library};
 
@@ -65,15 +65,14 @@ impl Arguments<'_> {
             self.touches.push(Touch { memory: module.clone(), addresses: 0..u64::MAX, access: Access::Kernel });
         }
         let (name, bytes) = (&function.name, &mut self.bytes);
-        let label = format_args!("{name}\ngrid {grid:?}, block {block:?}");
+        let label = Lazy(|| format!("{name}\ngrid {grid:?}, block {block:?}"));
         let ticket = timeline.submit(&self.touches, &label, |stream| {
             // SAFETY: the module and the memory are alive, the stream is open in the current context, and the bytes
             // have the size that the kernel takes wherever that is known. What the kernel does is beyond the gem.
             unsafe { function.queue(grid, block, launch, stream, bytes) }
-                .to(format_args!(
-                    "launch {name} with grid {grid:?}, block {block:?} and {} shared bytes",
-                    launch.shared
-                ))
+                .to(Lazy(|| {
+                    format!("launch {name} with grid {grid:?}, block {block:?} and {} shared bytes", launch.shared)
+                }))
                 .map_err(library::explain_no_kernels)
         })?;
         if ticket > 0 {
@@ -85,12 +84,16 @@ impl Arguments<'_> {
 
 impl Function {
     /// The grid and the block, checked. `None` for zero threads.
-    #[inline]
+    #[inline(always)]
     fn shape(&self, launch: &Launch) -> Result<Option<([u32; 3], [u32; 3])>> {
-        let (Extent::Blocks { block, .. } | Extent::Threads { block: Some(block), .. }) = launch.extent else {
-            return self.shape(&Launch { extent: self.with_best_block(launch)?, ..*launch });
+        let block = match launch.extent {
+            Extent::Blocks { block, .. } | Extent::Threads { block: Some(block), .. } => block,
+            Extent::Threads { threads, block: None } => self.best_block(threads, launch.shared)?,
         };
-        self.check_block(block)?;
+        if self.checked_block.get() != Some(block) {
+            self.check_block(block)?;
+            self.checked_block.set(Some(block));
+        }
         self.allow_shared(launch.shared)?;
         let grid = match launch.extent {
             Extent::Blocks { grid, .. } => grid,
@@ -100,9 +103,8 @@ impl Function {
                 launch.cluster.and_then(|it| blocks.checked_next_multiple_of(it[axis].into())).unwrap_or(blocks)
             }),
         };
-        let limits = self.context().device().launch_limits()?;
-        for axis in 0..3 {
-            self.check_dimension("grid", axis, grid[axis], limits.grid[axis])?;
+        if let Some(axis) = (0..3).find(|&axis| grid[axis].wrapping_sub(1) >= self.grid_limits[axis].into()) {
+            self.check_dimension("grid", axis, grid[axis], self.grid_limits[axis])?;
         }
         let grid = grid.map(|size| size as u32);
         if let Some(cluster) = launch.cluster {
@@ -115,24 +117,21 @@ impl Function {
     }
 
     #[inline]
-    fn with_best_block(&self, launch: &Launch) -> Result<Extent> {
-        let Extent::Threads { threads, .. } = launch.extent else { return Ok(launch.extent) };
-        let size = self.cached_block_size(launch.shared)?;
+    fn best_block(&self, threads: [u64; 3], shared: u32) -> Result<[u32; 3]> {
+        let size = self.cached_block_size(shared)?;
         // A warp lies along x, so that neighbouring threads touch neighbouring memory.
         let rows = size / WARP;
-        let block = match threads {
+        Ok(match threads {
             [_, 0 | 1, 0 | 1] => [size, 1, 1],
             _ if rows == 0 => [size, 1, 1],
             [_, _, 0 | 1] => [WARP, rows, 1],
             _ => {
-                let depth = (1..=rows.isqrt()).rev().find(|&depth| rows % depth == 0).unwrap_or(1);
+                let depth = (1..=rows.isqrt()).rev().find(|&depth| rows.is_multiple_of(depth)).unwrap_or(1);
                 [WARP, rows / depth, depth]
             }
-        };
-        Ok(Extent::Threads { threads, block: Some(block) })
+        })
     }
 
-    #[inline]
     fn check_dimension(&self, what: &str, axis: usize, size: u64, limit: u32) -> Result<()> {
         if size == 0 || size > limit.into() {
             let (name, upper, axis) = (&self.name, what.to_uppercase(), AXES[axis]);
@@ -145,7 +144,6 @@ impl Function {
     }
 
     /// The number of threads in a block that both the device and the kernel can take.
-    #[inline]
     pub(super) fn check_block(&self, block: [u32; 3]) -> Result<u32> {
         let (name, limits) = (&self.name, self.context().device().launch_limits()?);
         let threads = block.iter().fold(1u64, |product, &size| product.saturating_mul(size.into()));
@@ -207,7 +205,7 @@ impl Function {
 
     /// # Safety
     /// The function must be loaded, and the stream open, in the current context.
-    #[inline]
+    #[inline(always)]
     unsafe fn queue(
         &self,
         [grid_x, grid_y, grid_z]: [u32; 3],

@@ -212,8 +212,7 @@ impl Session {
         let timeline = if capture.is_some() { context.own_timeline(capture, "library handle")? } else { own };
         let queued = timeline.submit(&touches, &label, |stream| {
             // SAFETY: the handle and both streams are alive.
-            let bind =
-                |stream| if capture.is_some() { unsafe { (self.library.set_stream)(handle, stream) } } else { Ok(()) };
+            let bind = |stream| capture.map_or(Ok(()), |_| unsafe { (self.library.set_stream)(handle, stream) });
             let called = bind(stream).and_then(|()| call(handle));
             called.and(bind(own.handle)).map_err(|failure| self.library.error(failure))
         });

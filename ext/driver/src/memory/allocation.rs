@@ -8,6 +8,7 @@ use cudarc::driver::sys::{CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTALLOC_PORTABLE};
 use sgc_loader::table::Failure;
 
 use super::Pool;
+use super::spare::Block;
 use crate::api::{self, CUmodule};
 use crate::context::Core;
 use crate::error::{Attempt, fail, output};
@@ -35,11 +36,7 @@ pub(crate) enum Backing {
     Pinned,
     Plain,
     Managed,
-    /// Keeps its pool alive. The index is its place in the context's list.
-    Pooled {
-        _pool: Rc<Pool>,
-        index: usize,
-    },
+    Pooled(Rc<Pool>, Block),
     /// A module's code and variables. Launches and globals then share one liveness and one usage.
     Module(CUmodule),
     /// Another library's device memory.
@@ -157,15 +154,23 @@ impl Memory {
     #[inline]
     fn from_pool(context: &Rc<Context>, bytes: u64, pool: &Rc<Pool>, timeline: &Rc<Timeline>) -> Result<Rc<Self>> {
         let _entered = timeline.enter_uncaptured("allocate memory")?;
-        // SAFETY: the pool and the stream are alive, and the driver writes one address.
-        let address =
-            output(|it| unsafe { api::cuMemAllocFromPoolAsync(it, bytes as usize, pool.handle, timeline.handle) })
+        let block = match pool.is_default().then(|| timeline.spares.take(bytes)).flatten() {
+            Some(block) => block,
+            None => {
+                // SAFETY: the pool and the stream are alive, and the driver writes one address.
+                let address = output(|it| unsafe {
+                    api::cuMemAllocFromPoolAsync(it, bytes as usize, pool.handle, timeline.handle)
+                })
                 .to(format_args!("allocate {bytes} bytes"))?;
-        if pool.has_threshold() {
-            context.core.needs_synchronize_call.set(true);
-        }
-        let index = context.pooled.borrow_mut().insert(address);
-        let memory = Self::in_context(context, Backing::Pooled { _pool: pool.clone(), index }, address);
+                context
+                    .core
+                    .needs_synchronize_call
+                    .set(context.core.needs_synchronize_call.get() || pool.has_threshold());
+                Block { address, bytes, index: context.pooled.borrow_mut().insert(address) }
+            }
+        };
+        let address = block.address;
+        let memory = Self::in_context(context, Backing::Pooled(pool.clone(), block), address);
         let touch = Touch { memory, addresses: address..address + bytes, access: Access::Own };
         touch.note(timeline, timeline.next_ticket());
         Ok(touch.memory)
@@ -212,11 +217,15 @@ impl Memory {
         self.context.as_ref().map_or(Ok(()), |context| context.check())
     }
 
-    /// The same, more cheaply, for a caller that has just checked `checked`.
-    #[inline]
+    /// The same, more cheaply, for a caller that checks `checked` itself.
+    #[inline(always)]
     pub fn check_beside(&self, checked: &Core) -> Result<()> {
-        let same_context = self.context.as_ref().is_some_and(|context| context.core.is(checked));
-        if same_context && !self.freed.get() { Ok(()) } else { self.check() }
+        if self.is_live_in(checked) { Ok(()) } else { self.check() }
+    }
+
+    #[inline(always)]
+    pub fn is_live_in(&self, core: &Core) -> bool {
+        !self.freed.get() && self.context.as_ref().is_some_and(|context| context.core.is(core))
     }
 
     #[cold]
@@ -235,7 +244,7 @@ impl Memory {
         owner.core.is(&context.core)
             || match self.backing {
                 Backing::Pinned | Backing::Managed | Backing::Empty => true,
-                Backing::Pooled { .. } => owner.device().is(context.device()) || context.reaches(owner),
+                Backing::Pooled(..) => owner.device().is(context.device()) || context.reaches(owner),
                 _ => context.reaches(owner),
             }
     }
@@ -287,13 +296,13 @@ impl Memory {
             Some(context.core.gate.release(move |gate| gate.visit(|| call().to(what))))
         };
         // SAFETY: this runs once, and the queue calls it when no queued work can still use the memory.
-        let free_later = || later("free memory", Box::new(move || unsafe { api::cuMemFree_v2(address) }));
+        let free_later = |address| later("free memory", Box::new(move || unsafe { api::cuMemFree_v2(address) }));
         match self.backing {
-            Backing::Pooled { index, .. } => {
-                context.pooled.borrow_mut().try_remove(index);
-                self.return_to_pool(context).err().and_then(|_| free_later())
-            }
-            Backing::Plain | Backing::Managed => free_later(),
+            Backing::Pooled(ref pool, block) => self.return_to_pool(context, pool, block).err().and_then(|stuck| {
+                context.pooled.borrow_mut().try_remove(stuck.index);
+                free_later(stuck.address)
+            }),
+            Backing::Plain | Backing::Managed => free_later(address),
             // SAFETY: as above.
             Backing::Pinned => later("free memory", Box::new(move || unsafe { api::cuMemFreeHost(address as *mut _) })),
             Backing::Module(module) => {
@@ -306,14 +315,20 @@ impl Memory {
     }
 
     /// Frees on a stream that used it, so that the stream's next allocation can have it at once.
+    /// The error is a block that could not be freed that way.
     #[inline]
-    fn return_to_pool(&self, context: &Context) -> Result<()> {
+    fn return_to_pool(&self, context: &Context, pool: &Pool, block: Block) -> Result<(), Block> {
         let last = self.usage.latest(|timeline| timeline.core.is(&context.core) && !timeline.is_closed());
-        let timeline = last.map_or_else(|| context.janitor(), Ok)?;
-        let _entered = timeline.enter()?;
-        self.usage.order(&timeline, &(0..u64::MAX), Access::Own)?;
-        // SAFETY: this runs once, on an open stream that comes after every use of the memory.
-        unsafe { api::cuMemFreeAsync(self.address, timeline.handle) }.to("free memory")
+        let timeline = last.map_or_else(|| context.janitor(), Ok).map_err(|_| block)?;
+        self.usage.order(&timeline, &(0..u64::MAX), Access::Own).map_err(|_| block)?;
+        let Some(block) = (if pool.is_default() { timeline.spares.keep(block) } else { Some(block) }) else {
+            return Ok(());
+        };
+        let _entered = timeline.enter().map_err(|_| block)?;
+        // SAFETY: the block has no other owner, and the open stream comes after every use of it.
+        unsafe { api::cuMemFreeAsync(block.address, timeline.handle) }.map_err(|_| block)?;
+        context.pooled.borrow_mut().try_remove(block.index);
+        Ok(())
     }
 }
 

@@ -1,4 +1,4 @@
-//! Fills a region with one value, without a kernel.
+//! Fills a region with one value.
 
 use sgc_loader::table::Failure;
 
@@ -6,12 +6,15 @@ use super::{Region, Transfer, check_reachable, scalar};
 use crate::api::{self, CUstream};
 use crate::error::Attempt;
 use crate::queue::{Access, Touch};
-use crate::{Result, Stream};
+use crate::{Result, Stream, generate, library};
 
 /// The driver has no 64-bit fill, and its strided one is slow. So that one only seeds this many bytes.
 const SEED_BYTES: usize = 16 << 10;
 /// Copies then double the filled part up to this size, which stays in the cache while it is repeated.
 const LARGEST_STEP: usize = 16 << 20;
+
+/// From here on a kernel is worth loading: it is twice as fast as the copies.
+const KERNEL_BYTES: u64 = 32 << 20;
 
 impl Region {
     /// Repeats the low `width` bytes of `bits` over `bytes` bytes, a multiple of `width`.
@@ -28,6 +31,16 @@ impl Region {
         }
         if transfer == Transfer::Finished {
             timeline.enter_uncaptured("wait for a fill")?;
+        }
+        // The kernel must be loaded first, which a capture does not allow; and the simulator runs none.
+        let kernel_can = addresses.start % 16 == 0 && timeline.core.is(&context.core) && !timeline.is_capturing();
+        if width == 8
+            && bits as u32 != (bits >> 32) as u32
+            && bytes >= KERNEL_BYTES
+            && kernel_can
+            && !library::is_simulated()
+        {
+            return generate::fill_words(&self.view(0, bytes)?, context, bits, stream);
         }
         let access = if self.is_ordered() { Access::Own } else { Access::Copy };
         let touch = Touch { memory: self.memory.clone(), addresses: addresses.clone(), access };

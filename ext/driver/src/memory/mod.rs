@@ -7,6 +7,7 @@ mod pool;
 mod reclaim;
 mod region;
 pub mod scalar;
+mod spare;
 mod staging;
 
 pub use allocation::Allocator;
@@ -16,4 +17,5 @@ pub(crate) use copy::check_reachable;
 pub use pool::Pool;
 pub use region::Region;
 pub use scalar::Number;
+pub(crate) use spare::Spares;
 pub(crate) use staging::Staging;

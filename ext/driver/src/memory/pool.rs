@@ -76,6 +76,10 @@ impl Pool {
         self.device
     }
 
+    pub fn is_default(&self) -> bool {
+        !self.owned
+    }
+
     pub(super) fn has_threshold(&self) -> bool {
         self.keep != KEEP_ALL
     }
@@ -89,6 +93,7 @@ impl Pool {
 
     /// Bytes in use, reserved from the system, and the peak of each.
     pub fn statistics(&self) -> Result<[u64; 4]> {
+        self.device.runtime.release_spares();
         let read = |attribute: CUmemPool_attribute| {
             // SAFETY: the pool is alive, and these attributes are 64-bit integers.
             output(|it: *mut u64| unsafe { api::cuMemPoolGetAttribute(self.handle, attribute as u32, it.cast()) })
@@ -104,9 +109,7 @@ impl Pool {
 
     /// Waits for the frees that are still queued, then gives unused memory beyond `keep` bytes back to the system.
     pub fn trim(&self, keep: u64) -> Result<()> {
-        for context in self.device.runtime.live_contexts().iter().filter(|context| context.device().is(self.device)) {
-            context.synchronize(None)?;
-        }
+        self.device.finish_frees()?;
         self.trim_now(keep)
     }
 

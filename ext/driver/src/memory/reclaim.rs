@@ -19,15 +19,22 @@ impl Device {
         let runtime = self.runtime;
         runtime.host.collect_garbage(true)?;
         runtime.tidy();
-        // Pool memory comes back when the stream that freed it gets that far.
-        for context in runtime.live_contexts().iter().filter(|context| context.device().is(self)) {
-            match context.synchronize(None) {
-                Err(error) if error.code() != Some(code::CONTEXT_IS_DESTROYED) => return Err(error),
-                _ => {}
-            }
-        }
+        self.finish_frees()?;
         runtime.wait_until(None, || Ok(!gate::releases_pending() || runtime.captures.get() > 0))?;
         self.live_pools().iter().try_for_each(|pool| pool.trim_now(0))
+    }
+
+    /// Pool memory comes back when the stream that freed it gets that far.
+    pub(super) fn finish_frees(&self) -> Result<()> {
+        self.runtime.release_spares();
+        for context in self.runtime.live_contexts().iter().filter(|context| context.device().is(self)) {
+            match context.synchronize(None) {
+                Err(error) if error.code() != Some(code::CONTEXT_IS_DESTROYED) => return Err(error),
+                // Only a real synchronize call tells the pool that the frees are complete.
+                _ => _ = context.core.call_synchronize(),
+            }
+        }
+        Ok(())
     }
 }
 

@@ -21,7 +21,7 @@ impl Number {
     pub fn to_f64(self) -> f64 {
         match self {
             // The conversion from 64 bits is one instruction; the one from 128 is a library call.
-            Self::Integer(value) => i64::try_from(value).map_or_else(|_| value as u64 as f64, |value| value as f64),
+            Self::Integer(value) => i64::try_from(value).map_or_else(|_| value as f64, |value| value as f64),
             Self::Huge(value) | Self::Float(value) => value,
         }
     }
@@ -170,6 +170,7 @@ mod tests {
     fn floats_may_round_but_not_overflow() {
         assert_eq!(encode(Scalar::Half, Number::Float(65504.0)).unwrap(), 0x7bff);
         assert_eq!(encode(Scalar::Half, Number::Float(f64::INFINITY)).unwrap(), 0x7c00);
+        assert_eq!(encode(Scalar::Double, Number::Integer(1 << 64)).unwrap(), 2f64.powi(64).to_bits());
         assert!(encode(Scalar::Half, Number::Integer(65520)).is_err());
         assert!(encode(Scalar::Float, Number::Float(1e39)).is_err());
         assert!(encode(Scalar::Double, Number::Huge(f64::INFINITY)).is_err());

@@ -1,6 +1,6 @@
 //! Moves pageable memory through pinned chunks on several threads. One thread's `memcpy` is what limits the driver.
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{OnceCell, RefCell};
 use std::fmt;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
@@ -15,7 +15,7 @@ use super::allocation::PINNED_FLAGS;
 use crate::context::Core;
 use crate::context::gate::{self, Gate, Pass};
 use crate::error::{Attempt, output};
-use crate::runtime::{self, Handle};
+use crate::runtime::{self, Handle, Task};
 use crate::{Context, Error, Result, api, code, library};
 
 /// Below this, waking the threads costs more than they save.
@@ -44,8 +44,9 @@ pub(crate) struct Staging {
     threads: OnceCell<usize>,
     workers: RefCell<Vec<Sender<Arc<Job>>>>,
     /// The pinned chunks, and the context with which they would vanish.
-    block: Rc<RefCell<Option<(Rc<Core>, u64)>>>,
-    allocating: Rc<Cell<bool>>,
+    block: RefCell<Option<(Rc<Core>, u64)>>,
+    /// Their allocation. Whoever asks next collects it, since the Fiber that began it may be suspended.
+    allocating: RefCell<Option<(Rc<Core>, Task<u64>)>>,
     running: RefCell<Option<Arc<Job>>>,
 }
 
@@ -63,15 +64,6 @@ struct Job {
     cancelled: AtomicBool,
     working: AtomicUsize,
     failure: OnceLock<(Option<u32>, String)>,
-}
-
-/// Clears the flag when the allocation's result has been adopted or dropped.
-struct Allocating(Rc<Cell<bool>>);
-
-impl Drop for Allocating {
-    fn drop(&mut self) {
-        self.0.set(false);
-    }
 }
 
 impl Staging {
@@ -134,38 +126,41 @@ impl Staging {
 
     /// Waits until no transfer runs and the chunks exist. Nothing may wait between this and starting the job.
     fn take_turn(&self, context: &Context, alive: &dyn Fn() -> Result<()>) -> Result<Option<(Arc<Gate>, u64)>> {
-        let runtime = context.core.runtime();
-        loop {
-            runtime.wait_until(None, || {
-                runtime.tidy();
-                let busy = self.allocating.get() || self.running.borrow().as_ref().is_some_and(|job| !job.is_over());
-                alive().map(|()| !busy)
-            })?;
-            if let Some((owner, address)) = self.block.borrow().as_ref().filter(|(owner, _)| !owner.is_destroyed()) {
-                return Ok(Some((owner.gate.clone(), *address)));
+        let mut block = None;
+        let waited = context.core.runtime().wait_until(None, || {
+            alive()?;
+            if self.running.borrow().as_ref().is_none_or(|job| job.is_over()) {
+                block = self.block_or_begin_allocating(context)?;
             }
-            match self.allocate(context) {
-                Err(error) if error.code() == Some(code::OUT_OF_MEMORY) => return Ok(None),
-                allocated => allocated?,
-            }
+            Ok(block.is_some())
+        });
+        match waited {
+            Err(error) if error.code() == Some(code::OUT_OF_MEMORY) => Ok(None),
+            waited => waited.map(|()| block),
         }
     }
 
-    fn allocate(&self, context: &Context) -> Result<()> {
-        let bytes = self.threads() * CHUNKS_PER_THREAD * LARGEST_CHUNK as usize;
-        let (gate, owner, block) = (context.core.gate.clone(), context.core.clone(), self.block.clone());
-        self.allocating.set(true);
-        let allocating = Allocating(self.allocating.clone());
-        let allocate = move || {
-            // SAFETY: the context is current, and the driver writes one pointer.
-            let allocate = || output(|it| unsafe { api::cuMemHostAlloc(it, bytes, PINNED_FLAGS) });
-            gate.visit(|| allocate().to("allocate pinned memory for copies").map(|address| address as u64))
-        };
-        context.core.runtime().run_and_adopt(allocate, move |address| {
-            block.replace(Some((owner, address)));
-            drop(allocating);
-            Ok(())
-        })
+    fn block_or_begin_allocating(&self, context: &Context) -> Result<Option<(Arc<Gate>, u64)>> {
+        let mut allocating = self.allocating.borrow_mut();
+        if let Some((owner, task)) = allocating.clone() {
+            let Some(allocated) = task.take() else { return Ok(None) };
+            *allocating = None;
+            if !owner.is_destroyed() {
+                self.block.replace(Some((owner, allocated?)));
+            }
+        }
+        if let Some((owner, address)) = self.block.borrow().as_ref().filter(|(owner, _)| !owner.is_destroyed()) {
+            return Ok(Some((owner.gate.clone(), *address)));
+        }
+        let (task, gate) = (Task::new(), context.core.gate.clone());
+        let (theirs, bytes) = (task.clone(), self.threads() * CHUNKS_PER_THREAD * LARGEST_CHUNK as usize);
+        // SAFETY: the context is current, and the driver writes one pointer.
+        let allocate = move || output(|it| unsafe { api::cuMemHostAlloc(it, bytes, PINNED_FLAGS) }).map(|it| it as u64);
+        runtime::spawn(true, move || {
+            theirs.perform(|| gate.visit(|| allocate().to("allocate pinned memory for copies")))
+        })?;
+        *allocating = Some((context.core.clone(), task));
+        Ok(None)
     }
 
     fn hire(&self, threads: usize) -> Result<()> {

@@ -127,21 +127,24 @@ impl Stream {
         self.timeline.mark()
     }
 
+    fn close(&self) -> Result<()> {
+        self.context.release_spares_of(&self.timeline);
+        self.timeline.close()
+    }
+
     pub fn destroy(&self) -> Result<()> {
         library::check_not_forked()?;
         if self.is_default() {
             fail!(code::INVALID_HANDLE, "cannot destroy the default stream");
         }
-        self.timeline
-            .close()
-            .or_else(|error| if error.code().is_some_and(code::is_fault) { Ok(()) } else { Err(error) })
+        self.close().or_else(|error| if error.code().is_some_and(code::is_fault) { Ok(()) } else { Err(error) })
     }
 }
 
 impl Drop for Stream {
     fn drop(&mut self) {
         if !self.is_default() {
-            _ = self.timeline.close();
+            _ = self.close();
         }
     }
 }

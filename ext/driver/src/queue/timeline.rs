@@ -12,6 +12,8 @@ use crate::Result;
 use crate::api::{self, CUevent, CUstream};
 use crate::context::{Core, Entered};
 use crate::error::{Attempt, fail, is_ready};
+use crate::memory::Spares;
+use crate::runtime::Deadline;
 
 /// A place in a stream's work. Zero has always passed.
 pub(crate) type Ticket = u64;
@@ -36,6 +38,7 @@ pub(crate) struct Timeline {
     follows: RefCell<VecDeque<(u64, Ticket)>>,
     /// Bytes of small uploads that may still sit in the driver's own buffer.
     pub buffered_bytes: Cell<u64>,
+    pub spares: Spares,
     pub(super) recording: RefCell<Option<Recording>>,
 }
 
@@ -52,6 +55,7 @@ impl Timeline {
             markers: RefCell::default(),
             follows: RefCell::default(),
             buffered_bytes: Cell::default(),
+            spares: Spares::default(),
             recording: RefCell::default(),
         })
     }
@@ -93,7 +97,7 @@ impl Timeline {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn enter(&self) -> Result<Entered> {
         let entered = self.core.enter()?;
         if self.closed.get() {
@@ -103,6 +107,7 @@ impl Timeline {
     }
 
     /// Enters for something that a capture cannot record.
+    #[inline]
     pub fn enter_uncaptured(&self, action: &str) -> Result<Entered> {
         let entered = self.enter()?;
         self.core.runtime().forbid_in_capture(action)?;
@@ -114,7 +119,7 @@ impl Timeline {
 
     /// Queues one piece of work that uses `touches`, after whatever must come first. During a capture it is recorded
     /// under `label` instead, and the ticket is zero.
-    #[inline]
+    #[inline(always)]
     pub fn submit(
         self: &Rc<Self>,
         touches: &[Touch],
@@ -158,9 +163,20 @@ impl Timeline {
         Ok((self.queued.get(), event))
     }
 
+    /// The ticket of the oldest marker, if there are more than a few.
+    fn surplus_marker(&self) -> Option<Ticket> {
+        let markers = self.markers.borrow();
+        markers.front().filter(|_| markers.len() > FEW_MARKERS).map(|&(covered, _)| covered)
+    }
+
+    fn retire_markers(&self) -> Result<()> {
+        while self.surplus_marker().map_or(Ok(false), |ticket| self.poll(ticket))? {}
+        Ok(())
+    }
+
     /// Records a marker now, so that whoever waits for the work so far does not wait for later work too.
     pub fn mark(&self) -> Result<()> {
-        while self.markers.borrow().len() > FEW_MARKERS && self.poll(self.passed.get() + 1)? {}
+        self.retire_markers()?;
         if self.has_passed(self.queued.get()) {
             return Ok(());
         }
@@ -172,7 +188,10 @@ impl Timeline {
         if self.has_passed(ticket) {
             return Ok(true);
         }
-        let Some(entered) = self.core.enter_unless_gone()? else { return Ok(true) };
+        let Some(entered) = self.core.enter_unless_gone()? else {
+            self.note_passed(self.queued.get());
+            return Ok(true);
+        };
         let (covered, event) = self.marker(ticket, &entered)?;
         // SAFETY: the context exists, and so does its event.
         let ready = is_ready(unsafe { api::cuEventQuery(event) }).to(ATTEMPT)?;
@@ -205,11 +224,25 @@ impl Timeline {
         if !has_implicit_waits && self.is_idle(&self.enter()?)? {
             return Ok(());
         }
-        self.wait(self.next_ticket(), timeout, still_wanted)
+        // Waits that time out again and again share a marker, or they would fill the stream with new ones.
+        let deadline = Deadline::after(timeout);
+        if let Some(ticket) = self.surplus_marker() {
+            self.wait(ticket, timeout, &still_wanted)?;
+        }
+        self.wait(self.next_ticket(), deadline.left(), still_wanted)
     }
 
     /// Makes this stream's later work wait for `ticket` on `other`, without blocking the host.
+    #[inline]
     pub fn follow(&self, other: &Self, ticket: Ticket) -> Result<()> {
+        let newest = self.follows.borrow().front().copied();
+        if newest.is_some_and(|(serial, covered)| serial == other.serial && covered >= ticket) {
+            return Ok(());
+        }
+        self.follow_anew(other, ticket)
+    }
+
+    fn follow_anew(&self, other: &Self, ticket: Ticket) -> Result<()> {
         let with_default = self.handle.is_null() || other.handle.is_null();
         let implicit = with_default && self.blocking && other.blocking && self.core.is(&other.core);
         let known = self.follows.borrow().iter().any(|&(serial, covered)| serial == other.serial && covered >= ticket);
@@ -217,7 +250,7 @@ impl Timeline {
             return Ok(());
         }
         let Some(theirs) = other.core.enter_unless_gone()? else { return Ok(()) };
-        while other.markers.borrow().len() > FEW_MARKERS && other.poll(other.passed.get() + 1)? {}
+        other.retire_markers()?;
         if other.has_passed(ticket) {
             return Ok(());
         }

@@ -48,6 +48,13 @@ struct Use {
 }
 
 impl Use {
+    /// To a program that names no stream there is one default stream, though each context has its own.
+    #[inline]
+    fn shares_default_order(&self, timeline: &Timeline, access: Access) -> bool {
+        let both_kernels = access == Access::Kernel && self.access == Access::Kernel;
+        !both_kernels && timeline.handle.is_null() && self.timeline.handle.is_null()
+    }
+
     #[inline]
     fn is_pending_in(&self, addresses: &Range<u64>) -> bool {
         !self.timeline.has_passed(self.ticket)
@@ -75,11 +82,11 @@ impl Usage {
     }
 
     /// Makes `timeline` wait for the earlier work that an `access` of these addresses must come after.
-    #[inline]
+    #[inline(always)]
     pub fn order(&self, timeline: &Rc<Timeline>, addresses: &Range<u64>, access: Access) -> Result<()> {
         for earlier in self.0.borrow().iter() {
             if !Rc::ptr_eq(&earlier.timeline, timeline)
-                && access.waits_for(earlier.access)
+                && (access.waits_for(earlier.access) || earlier.shares_default_order(timeline, access))
                 && earlier.is_pending_in(addresses)
             {
                 timeline.follow(&earlier.timeline, earlier.ticket)?;
@@ -89,7 +96,7 @@ impl Usage {
     }
 
     pub fn clear(&self) {
-        self.0.take();
+        self.0.borrow_mut().clear();
     }
 }
 
@@ -99,7 +106,7 @@ impl Touch {
         self.memory.usage.order(timeline, &self.addresses, self.access)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn note(&self, timeline: &Rc<Timeline>, ticket: Ticket) {
         let mut uses = self.memory.usage.0.borrow_mut();
         let Range { mut start, mut end } = self.addresses;
@@ -110,6 +117,10 @@ impl Touch {
             (same.ticket, same.addresses) = (ticket, start..end);
             return;
         }
+        self.note_first(&mut uses, timeline, ticket);
+    }
+
+    fn note_first(&self, uses: &mut SmallVec<[Use; USUAL_USES]>, timeline: &Rc<Timeline>, ticket: Ticket) {
         if uses.len() >= USUAL_USES {
             // Nobody will ever wait on a destroyed stream again, so only asking tells that its work is over.
             uses.retain(|it| {
@@ -120,6 +131,6 @@ impl Touch {
         if let Some(owner) = self.memory.context().filter(|owner| !owner.core.is(&timeline.core)) {
             owner.core.gate.add_visitor(&timeline.core.gate);
         }
-        uses.push(Use { timeline: timeline.clone(), ticket, addresses: start..end, access: self.access });
+        uses.push(Use { timeline: timeline.clone(), ticket, addresses: self.addresses.clone(), access: self.access });
     }
 }

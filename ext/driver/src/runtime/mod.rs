@@ -14,6 +14,7 @@ pub(crate) use fault::note_fault;
 pub use job::jobs_in_flight;
 pub(crate) use job::{Handle, Task, spawn};
 pub(crate) use pressure::{Charge, Pressure};
+pub(crate) use wait::Deadline;
 
 use crate::error::{Attempt, fail, output};
 use crate::memory::Staging;

@@ -14,6 +14,19 @@ const LONE_SPIN: Duration = Duration::from_millis(4);
 const SLEEP_DIVISOR: u32 = 128;
 const LONGEST_SLEEP: Duration = Duration::from_millis(1);
 
+/// A timeout that several waits in a row share.
+pub(crate) struct Deadline(Option<Instant>);
+
+impl Deadline {
+    pub fn after(timeout: Option<Duration>) -> Self {
+        Self(timeout.and_then(|timeout| Instant::now().checked_add(timeout)))
+    }
+
+    pub fn left(&self) -> Option<Duration> {
+        self.0.map(|end| end.saturating_duration_since(Instant::now()))
+    }
+}
+
 impl Runtime {
     #[inline]
     pub(crate) fn wait_until(&self, timeout: Option<Duration>, mut ready: impl FnMut() -> Result<bool>) -> Result<()> {
@@ -28,7 +41,7 @@ impl Runtime {
         while !ready()? {
             let waited = start.elapsed();
             if let Some(timeout) = timeout.filter(|&timeout| waited >= timeout) {
-                fail!(Timeout, "the device was still busy after {} s; its work goes on", timeout.as_secs_f64());
+                fail!(Timeout, "the device was still busy after {:.3} s; its work goes on", timeout.as_secs_f64());
             }
             if waited < spin {
                 std::hint::spin_loop();

@@ -1,16 +1,17 @@
 //! `CUContext`.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
-use magnus::Value;
 use magnus::prelude::*;
+use magnus::{Symbol, Value};
 use sgc_driver::{Context, Origin};
 
 use super::device::DeviceObj;
 use crate::convert::{FromRuby, Timeout};
 use crate::error::Result;
-use crate::ruby::{Define, Obj, release_garbage, wrapped};
-use crate::{Namespaces, scope};
+use crate::ruby::{Define, Guarded, Obj, raw, release_garbage, vm, wrapped};
+use crate::{Namespaces, host, scope};
 
 pub type ContextObj = Obj<Rc<Context>>;
 
@@ -30,6 +31,25 @@ impl FromRuby for OrCurrent {
     }
 }
 
+/// The limits' symbols that Ruby has translated so far. There are few, and each is pinned for good.
+static LIMIT_CODES: Guarded<RefCell<Vec<(Value, u32)>>> = Guarded(RefCell::new(Vec::new()));
+
+#[inline(always)]
+fn limit_code(name: Value) -> Result<u32> {
+    let known = LIMIT_CODES.borrow().iter().find(|(symbol, _)| raw::same(*symbol, name)).map(|&(_, code)| code);
+    known.map_or_else(|| translate_limit(name), Ok)
+}
+
+#[cold]
+fn translate_limit(name: Value) -> Result<u32> {
+    let code = host::internal().funcall("limit_code", (name,))?;
+    if Symbol::from_value(name).is_some() {
+        vm().gc_register_mark_object(name);
+        LIMIT_CODES.borrow_mut().push((name, code));
+    }
+    Ok(code)
+}
+
 fn destroy(context: ContextObj) -> Result<()> {
     context.check_destroyable()?;
     scope::pop_if_on_top(&context)?;
@@ -45,6 +65,8 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
         .function(c"current", scope::current)
         .function(c"current=", |context: Option<ContextObj>| scope::replace_top(context, None, None))
         .function(c"pop_current", scope::pop)
+        .function(c"limit", |name: Value| limit_code(name).and_then(|code| Ok(scope::context()?.limit(code)?)))
+        .method(c"limit", |context: ContextObj, name: Value| Ok(context.limit(limit_code(name)?)?))
         .method(c"push_current", |context: ContextObj| scope::push(context).map(|()| context))
         .method(c"destroy", destroy)
         .method(c"detach", |context: ContextObj| if context.detach()? { destroy(context) } else { Ok(()) })
@@ -61,7 +83,6 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
         })
         .function(c"context_attach", |context: ContextObj| Ok(context.attach()?))
         .function(c"context_flags", |context: ContextObj| Ok(context.flags()?))
-        .function(c"limit", |context: OrCurrent, limit: u32| Ok(context.0.limit(limit)?))
         .function(c"set_limit", set_limit)
         .function(c"cache_config", |context: ContextObj| Ok(context.cache_config()?))
         .function(c"set_cache_config", |context: ContextObj, config: u32| Ok(context.set_cache_config(config)?))

@@ -22,7 +22,6 @@ struct Exact(ElementType, u64);
 
 wrapped!(Exact, c"CUScalar");
 
-/// In the order in which they are most often given, since the search stops once all are found.
 static KEYWORDS: [Name; 7] = [
     Name::new(c"grid"),
     Name::new(c"block"),
@@ -108,14 +107,13 @@ fn launch_kernel(
 #[inline(always)]
 fn keywords(given: RHash) -> Result<[Value; 7]> {
     let (mut values, mut left) = ([raw::nil(); 7], given.len());
-    for (slot, name) in values.iter_mut().zip(&KEYWORDS) {
-        if left == 0 {
-            break;
-        }
-        if let Some(value) = name.look_up(given) {
-            (*slot, left) = (value, left - 1);
-        }
-    }
+    let mut look_up = |index: usize| {
+        let found = if left == 0 { None } else { KEYWORDS[index].look_up(given) };
+        found.inspect(|&value| (values[index], left) = (value, left - 1)).is_some()
+    };
+    // Each look-up counts, so the likeliest keywords come first and the search stops once all are found.
+    let order = if look_up(0) { [1, 3, 4, 5, 6, 2] } else { [2, 3, 1, 4, 5, 6] };
+    order.into_iter().for_each(|index| _ = look_up(index));
     if left > 0 {
         let keys: RArray = given.funcall("keys", ())?;
         let unknown =

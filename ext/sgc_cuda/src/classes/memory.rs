@@ -1,7 +1,10 @@
 //! `CUMemory`'s copies and fills, and those of buffers and arrays.
 
+use std::rc::Rc;
+
+use magnus::prelude::*;
 use magnus::{RString, Value};
-use sgc_driver::{Number, Region, Transfer, scalar};
+use sgc_driver::{Number, Region, Stream, Transfer, scalar};
 
 use super::place::{Anywhere, Elements, Place};
 use crate::convert::{FromRuby, describe, integer};
@@ -93,17 +96,21 @@ fn read_into_string(from: Elements, string: RString, stream: StreamKeyword) -> R
     Ok(string)
 }
 
-fn memset(to: Anywhere, byte: Value, bytes: Value, stream: OldStream, queued: bool) -> Result<()> {
+/// The current stream, if it is of the memory's own context: no other is sure to reach it.
+fn current_stream_for(region: &Region) -> Result<Option<Rc<Stream>>> {
+    Ok(scope::stream()?.filter(|stream| region.context().is_some_and(|own| Rc::ptr_eq(own, stream.context()))))
+}
+
+fn memset(to: Anywhere, byte: Value, bytes: Value, stream: Value, queued: bool) -> Result<()> {
     let (byte, bytes) = (integer::<u8>(byte, "the byte")?, integer(bytes, "nbytes")?);
-    Ok(to.0.region.fill(byte.into(), 1, bytes, stream.0.as_deref(), transfer(queued))?)
+    let stream = if stream.is_nil() { current_stream_for(&to.0.region)? } else { OldStream::from_ruby(stream)?.0 };
+    Ok(to.0.region.fill(byte.into(), 1, bytes, stream.as_deref(), transfer(queued))?)
 }
 
 fn fill(target: Elements, value: Number) -> Result<Value> {
     let (region, scalar) = (&target.place.region, target.element.scalar);
     let bits = scalar::encode(scalar, value)?;
-    // Only the array's own context is sure to reach it.
-    let stream =
-        scope::stream()?.filter(|it| region.context().is_some_and(|own| std::rc::Rc::ptr_eq(own, it.context())));
+    let stream = current_stream_for(region)?;
     region.fill(bits, scalar.size(), region.remaining(), stream.as_deref(), Transfer::Queued)?;
     Ok(target.place.value())
 }

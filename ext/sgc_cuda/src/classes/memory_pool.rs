@@ -25,8 +25,8 @@ wrapped!(PoolHandle, c"CUMemoryPool");
 type PoolObj = Obj<PoolHandle>;
 
 impl PoolHandle {
-    fn wrap(pool: Rc<Pool>, is_default: bool) -> PoolObj {
-        Obj::new(Self { device: pool.device(), pool: RefCell::new(Some(pool)), is_default })
+    fn wrap(pool: Rc<Pool>) -> PoolObj {
+        Obj::new(Self { device: pool.device(), is_default: pool.is_default(), pool: RefCell::new(Some(pool)) })
     }
 
     pub fn get(&self) -> Result<Rc<Pool>> {
@@ -39,7 +39,7 @@ impl PoolHandle {
 
 fn create(device: DeviceObj, keep: Value) -> Result<PoolObj> {
     let keep = if keep.is_nil() { None } else { Some(integer(keep, "keep")?) };
-    Ok(PoolHandle::wrap(Pool::create(*device, keep)?, false))
+    Ok(PoolHandle::wrap(Pool::create(*device, keep)?))
 }
 
 fn destroy(pool: PoolObj) -> Result<()> {
@@ -63,7 +63,7 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
         .method(c"destroyed?", |pool: PoolObj| Ok(pool.pool.borrow().is_none()));
     namespaces
         .native
-        .function(c"pool_default", |device: DeviceObj| Ok(PoolHandle::wrap(Pool::default_of(*device)?, true)))
+        .function(c"pool_default", |device: DeviceObj| Ok(PoolHandle::wrap(Pool::default_of(*device)?)))
         .function(c"pool_create", create)
         .function(c"pool_default?", |pool: PoolObj| Ok(pool.is_default))
         .function(c"pool_stats", |pool: PoolObj| Ok(settled(pool)?.statistics()?.to_vec()))

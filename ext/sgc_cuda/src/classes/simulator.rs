@@ -28,6 +28,7 @@ fn stop_recording(token: usize) -> Result<RArray> {
 
 fn census() -> Result<Vec<(&'static str, usize)>> {
     release_garbage();
+    crate::host::runtime().release_spares();
     let census = Simulation::get()?.census();
     Ok(vec![
         ("contexts", census.contexts),

@@ -3,6 +3,10 @@
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use magnus::rb_sys::AsRawValue;
+
+use super::vm;
+
 static EXITING: AtomicBool = AtomicBool::new(false);
 
 unsafe extern "C" {
@@ -16,15 +20,15 @@ pub(super) fn has_begun() -> bool {
 }
 
 pub(super) fn init() {
-    // SAFETY: both handlers take no data and do not raise.
+    // An immortal object's finalizer runs after every `at_exit` block, in which whole programs run, and before Ruby
+    // frees what is left.
+    let (sentinel, note_exit) = (vm().ary_new(), vm().proc_new(|_, _, _| EXITING.store(true, Ordering::Relaxed)));
+    vm().gc_register_mark_object(sentinel);
+    // SAFETY: the object is unfrozen and the finalizer callable, so nothing raises; the handler takes no data.
     unsafe {
-        rb_sys::rb_set_end_proc(Some(note_exit), rb_sys::Qnil as _);
+        rb_sys::rb_define_finalizer(sentinel.as_raw(), note_exit.as_raw());
         rb_sys::ruby_vm_at_exit(Some(before_library_destructors));
     }
-}
-
-unsafe extern "C" fn note_exit(_: rb_sys::VALUE) {
-    EXITING.store(true, Ordering::Relaxed);
 }
 
 /// Ruby's last act. Exit handlers run newest first, so one registered now precedes every library's destructors.

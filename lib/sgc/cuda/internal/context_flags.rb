@@ -14,7 +14,10 @@ module SGC
           return (code & ~SCHEDULING) | CU::CUContextFlags[:BLOCKING_SYNC] if [flags].flatten.intersect?(OLD_NAMES)
 
           ways = names(code & SCHEDULING)
-          raise CU::CUInvalidValueError, "a context takes one scheduling flag, not #{ways.join(" and ")}" if ways.size > 1
+          if ways.size > 1
+            raise CU::CUInvalidValueError,
+                  "a context takes one scheduling flag, not #{ways.join(" and ")}"
+          end
 
           code
         end

@@ -1,11 +1,14 @@
 # frozen_string_literal: true
 
+require_relative "views"
+
 module SGC
   module Internal
     # What a Buffer and a CUDeviceArray have in common: typed, sized memory.
     module Elements
       include Enumerable
       include Handle
+      include Views
 
       # Large enough for a copy to reach full speed.
       BULK_BYTES = 16 << 20
@@ -13,41 +16,6 @@ module SGC
       EACH_ELEMENTS = 64 << 10
       SHOWN = 6
       private_constant :BULK_BYTES, :EACH_ELEMENTS, :SHOWN
-
-      # Makes memory of the source's size with the block, and fills it.
-      def self.build(type, data, &allocate)
-        Source.open(data, type) do |source|
-          next fill_new(source, type, &allocate) if source.size
-
-          pieces = []
-          source.each_chunk { |chunk, size| pieces << allocate.call(size).write(chunk) }
-          join(pieces, allocate.call(pieces.sum(&:size)))
-        ensure
-          pieces&.each(&:free)
-        end
-      end
-
-      def self.fill_new(source, type)
-        made = yield source.size
-        done = copy_chunks(source, made, 0, nil, Native.element_size(type))
-        made
-      ensure
-        made&.free unless done
-      end
-
-      def self.join(pieces, whole)
-        pieces.reduce(0) { |at, piece| whole.write(piece, at:) && (at + piece.size) }
-        whole
-      end
-
-      def self.copy_chunks(source, target, at, stream, width)
-        source.each_chunk do |chunk, size|
-          Native.write(target, at * width, chunk, size * width, stream)
-          at += size
-        end
-        at
-      end
-      private_class_method :fill_new, :join
 
       # @!method size
       #   @return [Integer] the number of elements
@@ -85,7 +53,7 @@ module SGC
         Source.open(data, type) do |source|
           Native.check_room(self, at, source.size || 0, stream)
           source.validate
-          Elements.copy_chunks(source, self, at, stream, element_size)
+          source.copy_to(self, at, stream)
         end
         self
       end
@@ -142,40 +110,6 @@ module SGC
       end
 
       private
-
-      def view(start, length) = Native.view(self, type, start, length)
-
-      def at_most(count)
-        raise ArgumentError, "negative count #{count}" if Internal.check_type(count, Integer, "the count").negative?
-
-        [count, size].min
-      end
-
-      # The view for a Range, or a start and a length; nil where an Array would give nil.
-      def slice_view(*where)
-        raise ArgumentError, "wrong number of arguments (given #{where.size}, expected 1..2)" unless where.size in 1..2
-
-        Native.check(self)
-        start, length = where.size == 1 ? span_of(where.first) : where.each { index_of(_1) }
-        start += size if start.negative? && where.size == 2
-        view(start, [length, size - start].min) if start.between?(0, size) && !length.negative?
-      end
-
-      def span_of(range)
-        raise TypeError, "expected an Integer or a Range, not #{Native.describe(range)}" unless Range === range # rubocop:disable Style/CaseEquality
-
-        start, stop = [range.begin || 0, range.end || size].map { |index| from_start(index) }
-        [start, [stop - start + (range.exclude_end? ? 0 : 1), 0].max]
-      end
-
-      def index_of(index) = Internal.check_type(index, Integer, "an index")
-
-      def from_start(index) = index_of(index).negative? ? index + size : index
-
-      def each_part(length)
-        Native.check(self)
-        0.step(size - 1, length) { |at| yield view(at, [length, size - at].min), at }
-      end
 
       def read_into_io(io, stream)
         unless Kernel.instance_method(:respond_to?).bind_call(io, :write) && io.respond_to?(:<<)

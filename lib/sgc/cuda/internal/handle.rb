@@ -57,9 +57,11 @@ module SGC
       def check_type(value, klass, what)
         return value if klass === value # rubocop:disable Style/CaseEquality
 
-        raise TypeError, "#{what} must be #{klass == Integer || klass == Array ? "an" : "a"} #{short_name(klass)}, " \
+        raise TypeError, "#{what} must be #{[Integer, Array].include?(klass) ? "an" : "a"} #{short_name(klass)}, " \
                          "not #{Native.describe(value)}"
       end
+
+      def limit_code(name) = Enum.code(CU::CULimit, name)
 
       def check_no_flags(flags, call)
         return if Native.unsigned(flags, "flags", 32).zero?

@@ -63,6 +63,16 @@ module SGC
 
       def self.float(value) = Memory::Buffer.from(:float, [value]).to_binary
 
+      # nil for what should be memory.
+      def self.bytes_of(value)
+        case value
+        when Integer then int(value)
+        when Float then float(value)
+        when nil then [0].pack("Q")
+        when CU::CUScalar then Memory::Buffer.from(value.type, [value.value]).to_binary
+        end
+      end
+
       private
 
       def check_end(nbytes)
@@ -71,28 +81,18 @@ module SGC
 
       # For values that do not match the kernel's parameters one for one, or that a setter is about to amend.
       def lay_out_values
-        return unless @values
+        return unless (values = @values)
 
-        laid_out = OldLaunch.new.tap { |it| it.forget_values }
-        @values.each { |value| laid_out.append(value) }
-        @bytes, @places = laid_out.layout
         @values = nil
+        values.each { |value| append(value) }
+      rescue StandardError
+        self.values = values
+        raise
       end
 
-      protected
-
-      def forget_values = @values = nil
-
-      def layout = [@bytes, @places]
-
       def append(value)
-        case value
-        when Integer then store(aligned(4), OldLaunch.int(value))
-        when Float then store(aligned(4), OldLaunch.float(value))
-        when nil then store(aligned(8), "\0".b * 8)
-        when CU::CUScalar then Memory::Buffer.from(value.type, [value.value]).then { store(aligned(_1.nbytes), _1.to_binary) }
-        else store_address(aligned(8), value, 8)
-        end
+        bytes = OldLaunch.bytes_of(value)
+        bytes ? store(aligned(bytes.bytesize), bytes) : store_address(aligned(8), value, 8)
       end
 
       def aligned(alignment) = @bytes.bytesize + (-@bytes.bytesize % alignment)

@@ -26,6 +26,8 @@ module SGC
           end
         end
 
+        def build(type, data, &allocate) = Source.open(data, type) { |source| source.build(&allocate) }
+
         private
 
         def open_foreign(data, type)
@@ -73,7 +75,35 @@ module SGC
       # Raises now what a later chunk would, so that a failed write changes nothing.
       def validate = nil
 
+      def copy_to(target, at, stream)
+        each_chunk do |chunk, length|
+          Native.write(target, at * @width, chunk, length * @width, stream)
+          at += length
+        end
+        target
+      end
+
+      # Makes memory of the source's size with the block, and fills it.
+      def build(&)
+        return build_from_pieces(&) unless size
+
+        made = yield size
+        done = copy_to(made, 0, nil)
+      ensure
+        made&.free unless done
+      end
+
       private
+
+      def build_from_pieces
+        pieces = []
+        each_chunk { |chunk, length| pieces << yield(length).write(chunk) }
+        whole = yield pieces.sum(&:size)
+        pieces.reduce(0) { |at, piece| whole.write(piece, at:) && (at + piece.size) }
+        whole
+      ensure
+        pieces.each(&:free)
+      end
 
       def count(nbytes)
         return nbytes / @width if (nbytes % @width).zero?

@@ -9,17 +9,22 @@ module SGC
 
       class << self
         def fetch(key)
-          @threads[Thread.current]&.[](key)&.then { |known| return known unless known.destroyed? }
+          known = @threads.dig(Thread.current, key)
+          return known if known && !known.destroyed?
 
-          # A Thread that raised or was killed ends without the event.
-          @threads.keys.reject(&:alive?).each { |thread| release(thread) }
-          @watcher.enable unless @watcher.enabled?
+          watch
           (@threads[Thread.current] ||= {})[key] = yield
         end
 
         def all = @threads.fetch(Thread.current, {}).values.reject(&:destroyed?)
 
         private
+
+        def watch
+          @watcher.enable unless @watcher.enabled?
+          # A Thread that raised or was killed ends without the event.
+          @threads.keys.reject(&:alive?).each { |thread| release(thread) }
+        end
 
         def release(thread)
           @threads.delete(thread)&.each_value do |local|
