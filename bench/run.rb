@@ -4,9 +4,12 @@
 
 require "optparse"
 require "tmpdir"
-require_relative "harness/plan"
 require_relative "harness/report"
 require_relative "harness/team"
+require_relative "plan/device_work"
+require_relative "plan/latency"
+require_relative "plan/startup"
+require_relative "plan/transfers"
 
 options = {}
 parser = OptionParser.new("Usage: ruby bench/run.rb [options]") do |flags|
@@ -21,7 +24,8 @@ rescue OptionParser::ParseError, RegexpError => e
   abort "#{e.message}\n#{parser}"
 end
 
-trials = Bench::Plan.trials.filter_map { |trial| trial.only(options.fetch(:only, //)) }
+plan = [Bench::Latency, Bench::Transfers, Bench::DeviceWork, Bench::Startup].flat_map { |part| part.new.trials }
+trials = plan.filter_map { |trial| trial.only(options.fetch(:only, //)) }
 abort "No row matches #{options[:only].source}" if trials.empty?
 
 report = Dir.mktmpdir("sgc-cuda-bench") do |folder|

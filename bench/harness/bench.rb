@@ -16,5 +16,5 @@ module Bench
 
   def self.now = Process.clock_gettime(Process::CLOCK_MONOTONIC)
 
-  def self.median(values) = values.sort.then { |sorted| (sorted[(sorted.size - 1) / 2] + sorted[sorted.size / 2]) / 2.0 }
+  def self.median(values) = values.sort.values_at((values.size - 1) / 2, values.size / 2).sum / 2.0
 end

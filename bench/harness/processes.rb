@@ -51,9 +51,9 @@ module Bench
     end
 
     def run(command, &)
-      IO.popen(command, &).tap do
-        raise Failure, "#{File.basename(command.last)} failed: #{Process.last_status}" unless Process.last_status.success?
-      end
+      result = IO.popen(command, &)
+      status = Process.last_status
+      status.success? ? result : raise(Failure, "#{File.basename(command.last)} failed: #{status}")
     end
   end
 end

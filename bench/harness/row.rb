@@ -34,7 +34,9 @@ module Bench
       end
     end
 
-    def cells = [@row.work, show(@ours), @row.rival&.label, show(@theirs), ratio&.then { format("%.2f", _1) }, target, verdict]
+    def cells
+      [work, show(@ours), @row.rival&.label, show(@theirs), ratio&.then { format("%.3f", _1) }, target, verdict]
+    end
 
     def errors
       { "gem" => @ours, @row.rival&.label => @theirs }.filter_map do |label, outcome|

@@ -1,9 +1,12 @@
-"""The cases of CuPy. Results are checked on the host, so that a check compiles no kernel."""
+"""The cases of CuPy.
+
+Results are checked on the host, so that a check compiles no kernel. A case imports the library that it needs, so that
+a missing one fails that case alone.
+"""
 import contextlib
 import functools
 
 import cupy as cp
-import cupy.cublas
 import numpy as np
 
 from common import SOURCE, Clock, expect
@@ -135,12 +138,14 @@ def uniform(*shapes):
 
 
 def gemm(count, side):
+    from cupy.cublas import gemm as multiply
+
     with stream:
         a, b, c = uniform(*[(side, side)] * 3)
         set_last(c, 0)
         with clock:
             for _ in range(count):
-                cupy.cublas.gemm("N", "N", a, b, out=c)
+                multiply("N", "N", a, b, out=c)
             stream.synchronize()
         expect(last(c), side / 4, within=side / 40)
 
@@ -175,8 +180,10 @@ def spmv(count, entries):
 
 
 def axpy(count, size):
+    from cupy.cublas import axpy as add
+
     # CuPy takes an array of the right type as it is, and converts any other factor on every call.
-    add, alpha = cupy.cublas.axpy, np.array(2, "f4")
+    alpha = np.array(2, "f4")
     with stream:
         x, y = uniform(size, size)
         set_last(y, 0)

@@ -33,9 +33,13 @@ module Cases
       strings.each(&:clear)
     end
 
-    def upload_pinned = pinned_copy { |device, host, bytes, left| CUMemory.memcpy_htod(device, host, bytes) while (left -= 1) >= 0 }
+    def upload_pinned
+      pinned_copy { |device, host, bytes, left| CUMemory.memcpy_htod(device, host, bytes) while (left -= 1) >= 0 }
+    end
 
-    def download_pinned = pinned_copy { |device, host, bytes, left| CUMemory.memcpy_dtoh(host, device, bytes) while (left -= 1) >= 0 }
+    def download_pinned
+      pinned_copy { |device, host, bytes, left| CUMemory.memcpy_dtoh(host, device, bytes) while (left -= 1) >= 0 }
+    end
 
     def from = convert_up { |numbers| CUDeviceArray.from(:float, numbers) }
 
