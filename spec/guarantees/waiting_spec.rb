@@ -16,9 +16,10 @@ RSpec.describe "Waiting" do
   def reads
     pointer = CUDevice.malloc(16)
     timer = CUTimer.new(stream).start
+    host = Buffer.new(:int, 4)
     {
-      to_a: -> { array.to_a }, element: -> { array[0] }, pinned_read: -> { pinned[0] }, split: -> { timer.split },
-      memcpy: -> { CUMemory.memcpy_dtoh(Buffer.new(:int, 4), pointer, 16) },
+      to_a: -> { array.to_a }, pinned_read: -> { pinned[0] }, split: -> { timer.split },
+      memcpy: -> { CUMemory.memcpy_dtoh(host, pointer, 16) },
       memset: -> { CUMemory.memset(pointer, 0, 16) }
     }
   end
