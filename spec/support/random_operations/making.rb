@@ -57,7 +57,7 @@ module RandomOperations
       end
     end
 
-    def make_view = some_part(one_of(MemoryOperations::TYPED))
+    def make_view = some_part(one_of(MemoryOperations::TYPED) || pick(:array))
 
     def make_offset
       whole = pick(:pointer)
