@@ -138,9 +138,15 @@ RSpec.describe "Garbage collection" do
 
     it "spares them under compaction" do
       kept = sole_survivor { dependents }
-      compact
+      GC.compact
 
       expect(use(kept)).to eq(values)
+    end
+
+    # In a process of its own, because it enlarges the heap for good.
+    it "follows every object that moves", :simulated do
+      expect(report_of(:compaction))
+        .to eq(values: [[2, 3], [42], [9, 9]], name: "empty", seeds: [1, 2], copied: true, error: "CUInvalidValueError")
     end
 
     it "spares a context while anything is in it, and no longer", :simulated do
@@ -171,7 +177,7 @@ RSpec.describe "Garbage collection" do
       end
       fiber.resume
       CUStreamContext.create(seed: 2).select
-      compact
+      GC.compact
 
       expect([fiber.resume, CUStreamContext.current.random.seed]).to eq([[1, false, primary], 2])
     end

@@ -45,13 +45,6 @@ module Guarantees
 
   def census(kind) = native.census.to_h.fetch(kind.to_s)
 
-  # Moves every object that can move.
-  def compact
-    return GC.start unless GC.respond_to?(:verify_compaction_references)
-
-    GC.verify_compaction_references(toward: :empty, (RUBY_VERSION < "3.2" ? :double_heap : :expand_heap) => true)
-  end
-
   # What a script in spec/support/scripts prints as JSON. It runs once, and must end quietly.
   def report_of(name, *arguments)
     result = Guarantees.reports[[name, *arguments]] ||= run_script(name, *arguments)
