@@ -16,6 +16,8 @@ include SGC::CU # rubocop:disable Style/MixinUsage
 Dir["#{__dir__}/support/*.rb"].each { |file| require file }
 
 RSpec.configure do |config|
+  # RSpec only falls back on this folder when its executable is named exactly `rspec`.
+  config.files_or_directories_to_run = __dir__ if config.files_to_run.empty?
   config.disable_monkey_patching!
   config.order = :random
   Kernel.srand(config.seed)

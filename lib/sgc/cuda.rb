@@ -54,6 +54,8 @@ module SGC
 
     # Initialises the driver ahead of its first use.
     class CUInit
+      private_class_method :new, :allocate
+
       # @param flags [Integer] must be 0
       # @return [nil]
       def self.init(flags = 0)

@@ -48,6 +48,8 @@ module Drivers
   def busy(stream = CUStream.current, &)
     return CUSimulator.hold(stream, &) if SGC::CU.simulated?
 
+    # A release that began after the gate was launched would wait for it inside the driver.
+    stream.with { GC.start || CUDevice.malloc(1).free }
     gate, flag = stream.with { [CUModule.load_data(GATE).function("gate"), Buffer.new(:int, 1, pinned: true)] }
     gate.call(flag, grid: 1, block: 1, stream:)
     begin

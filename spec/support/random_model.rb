@@ -18,6 +18,8 @@ class RandomModel
   end
 
   def at(index)
+    return real((self.class.split_mix(@seed, index / 2) << (32 * (index % 2))) % WORD) if @type == :float
+
     bits = self.class.split_mix(@seed, index)
     ElementTypes::INTEGERS.key?(@type) ? integer(bits) : real(bits)
   end

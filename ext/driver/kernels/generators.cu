@@ -84,7 +84,9 @@ extern "C" __global__ void random_reals(void* out, u64 count, int element, u64 s
     // Most GPUs are many times slower at doubles.
     float start = from, end = to, low = least, high = greatest;
     generate<float>(out, count, [&](u64 i) {
-      float part = __fmul_rn((float)(unsigned)(split_mix(seed, i) >> 40), 0x1p-24f);
+      // One draw serves two neighbours, or drawing would be slower than storing.
+      u64 bits = split_mix(seed, i / 2);
+      float part = __fmul_rn((float)((unsigned)(i % 2 ? bits : bits >> 32) >> 8), 0x1p-24f);
       return fminf(fmaxf(__fmaf_rn(part, end, __fmaf_rn(-part, start, start)), low), high);
     });
     return;

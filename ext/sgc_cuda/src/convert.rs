@@ -24,6 +24,18 @@ pub fn describe(value: Value) -> String {
     format!("an instance of {}", unsafe { value.classname() })
 }
 
+/// A Symbol or an Integer for a message. Showing it runs no Ruby code, so the driver crate may do that at any time.
+pub struct Described(pub Value);
+
+impl std::fmt::Display for Described {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match Symbol::from_value(self.0) {
+            Some(symbol) => f.write_str(&symbol.name().unwrap_or_default()),
+            None => raw::fixnum(self.0).unwrap_or_default().fmt(f),
+        }
+    }
+}
+
 #[cold]
 pub fn wrong_type(value: Value, expected: &str) -> Error {
     sgc_driver::Error::new(Kind::Type, format!("expected {expected}, not {}", describe(value))).into()
@@ -82,17 +94,16 @@ pub fn real(value: Value) -> Result<Option<Number>> {
     if let Some(integer) = raw::fixnum(value) {
         return Ok(Some(Number::Integer(integer.into())));
     }
-    match Float::from_value(value) {
-        Some(float) => Ok(Some(Number::Float(float.to_f64()))),
-        None => unusual_real(value),
-    }
+    raw::flonum(value).map_or_else(|| unusual_real(value), |float| Ok(Some(Number::Float(float))))
 }
 
 fn unusual_real(value: Value) -> Result<Option<Number>> {
+    if let Some(float) = Float::from_value(value) {
+        return Ok(Some(Number::Float(float.to_f64())));
+    }
     if let Some(integer) = Integer::from_value(value) {
-        // 2^64 itself may be a range's excluded end.
         return Ok(Some(match integer.to_i128() {
-            Ok(exact) if (i64::MIN.into()..=1 << 64).contains(&exact) => Number::Integer(exact),
+            Ok(exact) => Number::Integer(exact),
             _ => Number::Huge(value.funcall("to_f", ())?),
         }));
     }

@@ -55,7 +55,6 @@ pub fn set(limit: u32, value: usize) -> Status {
     let context = machine.current()?.handle;
     check_supported(limit)?;
     let value = rounded(limit, value).ok_or(INVALID_VALUE)?;
-    machine.forbid_during_capture_in(context)?;
     finish_work(machine, context)?.current()?.limits.0[limit as usize] = value;
     Ok(())
 }

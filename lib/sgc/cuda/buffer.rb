@@ -67,6 +67,7 @@ module SGC
       #   @param bytes [Integer] any offset may be formed; using one out of bounds raises
       #   @return [MemoryPointer]
 
+      # YARD drops directives that stand right above `private`.
       private
 
       def identity = Internal::Native.place_facts(self)

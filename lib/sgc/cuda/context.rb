@@ -138,7 +138,8 @@ module SGC
       def limit=(*name_and_value)
         pair = name_and_value.flatten
         unless pair.size == 2 && pair.none?(nil)
-          raise ArgumentError, "limit= takes a name and a value, as in `limit = :STACK_SIZE, 8192`, not #{pair.inspect}"
+          raise ArgumentError, "limit= takes a name and a value, as in `limit = :STACK_SIZE, 8192`, " \
+                               "not [#{pair.map { |it| Native.describe(it) }.join(", ")}]"
         end
 
         set_limit(*pair)

@@ -13,7 +13,7 @@ module SGC
       Native = Internal::Native
       private_constant :Native
 
-      # @!method call(*args, grid: nil, block: nil, threads: nil, shared: 0, stream: nil, cluster: nil, cooperative: nil)
+      # @!method call(*arguments, grid:, block:, threads:, shared: 0, stream: nil, cluster: nil, cooperative: false)
       #   Queues a launch. Give `threads:`, or `grid:` and `block:`.
       #   @param grid [Integer, Array<Integer>] blocks, in up to three dimensions
       #   @param block [Integer, Array<Integer>] with `threads:`, by default the size with the best occupancy

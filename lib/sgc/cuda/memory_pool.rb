@@ -57,10 +57,10 @@ module SGC
                   "destroyed"
                 else
                   stats.first(2).map do |name, bytes|
-                    "#{Internal::Units.bytes(bytes)} #{name}"
+                    "#{name}=#{Internal::Units.bytes(bytes)}"
                   end
                 end
-        [("default" if default?), "device=#{device.ordinal}", Array(usage).join(", ")]
+        [("default" if default?), "device=#{device.ordinal}", *usage]
       end
     end
   end

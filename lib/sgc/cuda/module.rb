@@ -69,7 +69,12 @@ module SGC
       # @raise [CUFileNotFoundError, CUInvalidImageError]
       def load(path)
         refused = CUInvalidImageError
-        load_data(Internal::Files.read(path, limit: MAX_IMAGE_BYTES, irregular: refused, too_large: refused))
+        image = Internal::Files.read(path, limit: MAX_IMAGE_BYTES, irregular: refused, too_large: refused)
+        begin
+          load_data(image)
+        rescue CUFileError => e
+          raise e.exception("#{File.path(path).dup.force_encoding(Encoding::UTF_8).scrub}: #{e.message}"), cause: nil
+        end
       end
 
       # @param image [String] PTX, a cubin or a fatbin

@@ -19,6 +19,7 @@ module SGC
       # @!method value
       #   @return [Numeric] as the type holds it
 
+      # YARD drops directives that stand right above `private`.
       private
 
       def identity = [type, value]

@@ -4,7 +4,7 @@ require_relative "../cuda"
 
 module SGC
   module CU
-    # Controls the simulated driver, for specs. Each method raises {Error::CUNotSupportedError} on a real one.
+    # Controls the simulated driver, for specs. Each method raises `CUNotSupportedError` on a real one.
     #
     # @example
     #   require "sgc/cuda/simulator"
@@ -15,7 +15,9 @@ module SGC
       private_constant :Native
 
       # A recorded launch: the kernel's symbol, the shape, the stream's {CUStream#address} and the argument bytes.
-      Launch = Struct.new(:name, :grid, :block, :shared, :stream, :arguments, :cluster, :cooperative)
+      Launch = Struct.new(:name, :grid, :block, :shared, :stream, :arguments, :cluster, :cooperative) do
+        members.each { |member| undef_method :"#{member}=" }
+      end
 
       class << self
         # Accepts launches, from any thread, while the block runs. No kernel runs.
@@ -30,7 +32,7 @@ module SGC
           ensure
             launches = Native.stop_recording(token)
           end
-          launches.map { |fields| Launch.new(*fields) }
+          launches.map { |fields| Launch.new(*fields).freeze }
         end
 
         # Makes the next call of an entry point fail. A kernel fault, such as `:ERROR_ILLEGAL_ADDRESS`, stays.

@@ -22,6 +22,7 @@ module SGC
         # @!method nnz
         #   @return [Integer] the number of stored values
 
+        # YARD drops directives that stand right above `private`.
         private
 
         def details = "#{rows}x#{columns}, #{nnz} values"

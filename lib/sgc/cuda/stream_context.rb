@@ -177,7 +177,7 @@ module SGC
       def standard? = STANDARD[context].equal?(self)
 
       def details
-        kind = standard? ? "standard" : ("borrowed" if @borrowed)
+        kind = standard? ? "standard" : "##{object_id}"
         [kind, "device=#{device.ordinal}", ("index=#{index}" if index.positive?), ("destroyed" if destroyed?)]
       end
     end

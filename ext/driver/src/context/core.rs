@@ -9,8 +9,10 @@ use cudarc::driver::sys::CUstream_flags::CU_STREAM_NON_BLOCKING;
 use super::gate::{self, Gate, Pass, Pushed};
 use crate::api::{self, CUcontext, CUevent, CUstream};
 use crate::error::{Attempt, output};
-use crate::runtime::Task;
+use crate::runtime::{Handle, Task};
 use crate::{Device, Result, Runtime, code, library};
+
+pub(crate) const BOUNCE_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Origin {
@@ -35,6 +37,7 @@ pub(crate) struct Core {
     pub needs_synchronize_call: Cell<bool>,
     spare_events: RefCell<Vec<CUevent>>,
     lanes: RefCell<Vec<CUstream>>,
+    bounce: Cell<*mut u8>,
 }
 
 /// The context is the driver's current one until this is dropped. Never hold it across a wait.
@@ -56,6 +59,7 @@ impl Core {
             needs_synchronize_call: Cell::default(),
             spare_events: RefCell::default(),
             lanes: RefCell::default(),
+            bounce: Cell::new(std::ptr::null_mut()),
         }
     }
 
@@ -146,6 +150,15 @@ impl Core {
         Ok(Ref::map(self.lanes.borrow(), Vec::as_slice))
     }
 
+    /// `BOUNCE_BYTES` of pinned memory, for one small download at a time. `None` if there is none to be had.
+    pub fn bounce(&self, _: &Entered) -> Option<*mut u8> {
+        if self.bounce.get().is_null() {
+            // SAFETY: the context is current, and the driver writes one pointer.
+            self.bounce.set(output(|it| unsafe { api::cuMemHostAlloc(it, BOUNCE_BYTES, 0) }).ok()?.cast());
+        }
+        Some(self.bounce.get())
+    }
+
     /// Waits for a release that the program asked for. During a capture it is put off, so there is no wait.
     pub fn await_release(&self, task: &Task<()>) -> Result<()> {
         let runtime = self.runtime();
@@ -159,5 +172,21 @@ impl Core {
             Some(result) => result.map(|()| true),
             None => Ok(runtime.captures.get() > 0),
         })
+    }
+}
+
+/// A context of the gem's own takes these with it; another library's does not.
+impl Drop for Core {
+    fn drop(&mut self) {
+        let Some(_entered) = (self.origin == Origin::Foreign).then(|| self.enter().ok()).flatten() else { return };
+        // SAFETY: nothing else holds these, and the queue frees the pinned memory when no copy can use it.
+        unsafe {
+            self.spare_events.take().into_iter().for_each(|event| _ = api::cuEventDestroy_v2(event));
+            self.lanes.take().into_iter().for_each(|lane| _ = api::cuStreamDestroy_v2(lane));
+            let bounce = Handle::new(self.bounce.get());
+            if !bounce.raw().is_null() {
+                self.gate.release(move |gate| gate.visit(|| api::cuMemFreeHost(bounce.raw().cast()).to("free memory")));
+            }
+        }
     }
 }

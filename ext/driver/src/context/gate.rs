@@ -187,7 +187,7 @@ impl Gate {
         queue.get_or_insert_default().push((Box::new(release), task.clone()));
         drop(queue);
         let gate = self.clone();
-        if needs_worker && runtime::spawn(true, move || gate.work_off_releases()).is_err() {
+        if needs_worker && runtime::spawn(move || gate.work_off_releases()).is_err() {
             self.work_off_releases();
         }
         task

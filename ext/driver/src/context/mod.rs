@@ -14,7 +14,7 @@ use slab::Slab;
 use smallvec::SmallVec;
 
 pub use self::core::Origin;
-pub(crate) use self::core::{Core, Entered};
+pub(crate) use self::core::{BOUNCE_BYTES, Core, Entered};
 use crate::api::{self, CUcontext, CUdeviceptr, CUevent};
 use crate::error::{Attempt, fail, output};
 use crate::kernel::Resident;
@@ -195,6 +195,11 @@ impl Context {
 
 impl Drop for Context {
     fn drop(&mut self) {
+        // Another library's context lives on, so what the gem has put into it must go piece by piece.
+        if self.origin() == Origin::Foreign {
+            self.release_spares_of(&self.default_timeline);
+            self.janitor.take().inspect(|janitor| _ = janitor.close());
+        }
         self.retire();
     }
 }

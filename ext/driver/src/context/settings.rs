@@ -1,9 +1,10 @@
 //! What a context can be asked and told.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use super::{Context, gate};
-use crate::error::{Attempt, output};
+use crate::error::{Attempt, Lazy, output};
 use crate::{Kind, Result, api};
 
 /// How long a reading of free memory waits for releases that are already under way.
@@ -23,10 +24,10 @@ impl Context {
     }
 
     #[inline]
-    pub fn limit(&self, limit: u32) -> Result<usize> {
+    pub fn limit(&self, limit: u32, name: &dyn Display) -> Result<usize> {
         let _entered = self.core.enter()?;
         // SAFETY: it writes one size.
-        output(|it| unsafe { api::cuCtxGetLimit(it, limit) }).to(format_args!("read limit {limit}"))
+        output(|it| unsafe { api::cuCtxGetLimit(it, limit) }).to(Lazy(|| format!("read limit {name}")))
     }
 
     pub fn set_limit(&self, limit: u32, name: String, value: usize) -> Result<()> {

@@ -81,7 +81,7 @@ impl Context {
         if matches!(everything, Everything::Helper) {
             let (task, gate) = (Task::new(), self.core.gate.clone());
             let theirs = task.clone();
-            runtime::spawn(true, move || theirs.perform(|| gate.finish_queued_work()))?;
+            runtime::spawn(move || theirs.perform(|| gate.finish_queued_work()))?;
             // Starting the helper takes a moment, which a context that is already idle must be given.
             let patience = deadline.left().map(|left| left.max(Duration::from_millis(20)));
             self.core.runtime().wait_until(patience, || {

@@ -4,9 +4,9 @@ use sgc_image::Scalar;
 use smallvec::SmallVec;
 
 use super::Function;
-use super::parameter::{Parameter, Takes};
+use super::parameter::{Parameter, Takes, either_sign};
 use crate::error::fail;
-use crate::memory::{check_reachable, scalar};
+use crate::memory::scalar;
 use crate::queue::{Access, Touch};
 use crate::{Error, Kind, Number, Region, Result};
 
@@ -49,11 +49,15 @@ impl<'a> Arguments<'a> {
     }
 
     /// Checks the count, ahead of the first `push`.
-    #[inline]
+    #[inline(always)]
     pub fn expect(&mut self, count: usize) -> Result<()> {
         if let Some(expected) = self.function.parameter_count().filter(|&expected| expected != count) {
-            let signature = self.function.signature();
-            fail!(Argument, "wrong number of arguments (given {count}, expected {expected}) for {signature}");
+            let function = self.function;
+            fail!(
+                Argument,
+                "wrong number of arguments (given {count}, expected {expected}) for {}",
+                function.signature()
+            );
         }
         match self.expected_bytes().unwrap_or(0) {
             size @ ..=INLINE_BYTES => self.bytes.extend_from_slice(&ZEROS[..size]),
@@ -75,7 +79,49 @@ impl<'a> Arguments<'a> {
         pointed_to.iter().try_for_each(|region| self.use_memory(region).map(drop))
     }
 
+    /// The next parameter, if it is known.
     #[inline(always)]
+    fn next(&self) -> Option<&'a Parameter> {
+        self.function.parameters.as_ref()?.get(self.given)
+    }
+
+    #[inline(always)]
+    fn accept(&mut self, parameter: &Parameter, bits: u64) -> bool {
+        scalar::store(&mut self.bytes[parameter.offset..][..parameter.size], bits);
+        self.given += 1;
+        true
+    }
+
+    /// The `quickly` methods take the commonest arguments in few instructions, which matters because the driver's own
+    /// code evicts ours from the cache at every launch. When one answers false, `push` has the last word.
+    #[inline(always)]
+    pub fn push_integer_quickly(&mut self, value: i64) -> bool {
+        self.next().is_some_and(|next| next.integers.contains(&value) && self.accept(next, value as u64))
+    }
+
+    #[inline(always)]
+    pub fn push_float_quickly(&mut self, value: f64) -> bool {
+        self.next().is_some_and(|next| match next.takes {
+            Takes::Scalar(Scalar::Float) => {
+                (value as f32).is_finite() && self.accept(next, (value as f32).to_bits().into())
+            }
+            Takes::Scalar(Scalar::Double) => self.accept(next, value.to_bits()),
+            _ => false,
+        })
+    }
+
+    #[inline(always)]
+    pub fn push_memory_quickly(&mut self, region: &Region, element: Option<Scalar>) -> bool {
+        let suits = |next: &&Parameter| match next.takes {
+            Takes::Pointer(wanted) => wanted == element || wanted.is_none() || element.is_none(),
+            takes => matches!(takes, Takes::Word | Takes::Unknown) && next.size == 8,
+        };
+        let usable = region.remaining() > 0 && region.memory.is_live_in(&self.function.context().core);
+        let Some(next) = self.next().filter(suits).filter(|_| usable) else { return false };
+        self.touches.push(region.touch(Access::Kernel));
+        self.accept(next, region.address())
+    }
+
     pub fn push(&mut self, argument: &Argument) -> Result<()> {
         let function = self.function;
         let converted = match &function.parameters {
@@ -103,7 +149,6 @@ impl<'a> Arguments<'a> {
         }
     }
 
-    #[inline(always)]
     fn convert(&mut self, parameter: &Parameter, argument: &Argument) -> Result<()> {
         let Parameter { takes, offset, size, .. } = *parameter;
         let untyped = matches!(takes, Takes::Word | Takes::Unknown);
@@ -125,10 +170,10 @@ impl<'a> Arguments<'a> {
             (Takes::Unknown, &Argument::Number(number @ Number::Float(_))) if size >= 4 => {
                 scalar::encode(if size == 4 { Scalar::Float } else { Scalar::Double }, number)?
             }
-            (Takes::Word | Takes::Unknown | Takes::Enum | Takes::BytesOrEnum, &Argument::Number(number))
-                if matches!(size, 1 | 2 | 4 | 8) =>
-            {
-                either_sign(number, size)?
+            (Takes::Word | Takes::Unknown | Takes::Enum | Takes::BytesOrEnum, &Argument::Number(number)) => {
+                let Some(range) = either_sign(size) else { return self.convert_aggregate(parameter, argument) };
+                let named = [Scalar::Int8, Scalar::Int16, Scalar::Int32, Scalar::Int64][size.trailing_zeros() as usize];
+                scalar::encode_integer(number, range, named)?
             }
             (_, &Argument::Exact(scalar, bits)) if scalar.size() == size => bits,
             _ => return self.convert_aggregate(parameter, argument),
@@ -170,25 +215,15 @@ impl<'a> Arguments<'a> {
         };
         let offset = self.bytes.len().next_multiple_of(alignment);
         self.bytes.resize(offset + size, 0);
-        self.convert(&Parameter { takes: Takes::Unknown, offset, size, spelling: String::new() }, argument)
+        self.convert(&Parameter::new(Takes::Unknown, offset, size, String::new()), argument)
     }
 
-    #[inline(always)]
     fn use_memory(&mut self, region: &Region) -> Result<u64> {
-        let context = self.function.context();
-        if !region.memory.is_live_in(&context.core) {
-            region.check().and_then(|()| check_reachable(region, context))?;
-        }
+        region.memory.check_reachable(self.function.context())?;
         region.span(0, "memory")?;
         self.touches.push(region.touch(Access::Kernel));
         Ok(region.address())
     }
-}
-
-#[inline]
-fn either_sign(number: Number, size: usize) -> Result<u64> {
-    let named = [Scalar::Int8, Scalar::Int16, Scalar::Int32, Scalar::Int64][size.trailing_zeros() as usize];
-    scalar::encode_integer(number, (-1 << (size * 8 - 1), (1 << (size * 8)) - 1), named)
 }
 
 fn expectation(parameter: &Parameter) -> String {

@@ -12,8 +12,8 @@ use crate::{Allocator, Context, Number, Region, Result, Stream};
 
 const PTX: &[u8] = include_bytes!("../../kernels/generators.ptx");
 const BLOCK: u32 = 256;
-/// The kernels stride over whatever a larger grid would cover.
-const MOST_BLOCKS: u64 = 1 << 20;
+/// Enough to fill any device many times. Threads stride over the rest, which spreads the cost of their set-up.
+const MOST_BLOCKS: u64 = 1 << 15;
 
 /// The array to make.
 pub struct Target<'a> {

@@ -1,6 +1,10 @@
 //! Works out, once for each kernel, what each parameter takes and where its bytes go.
 
+use std::ops::RangeInclusive;
+
 use sgc_image::{PtxClass, PtxParameter, Scalar, SourceParameter, SourceType};
+
+use crate::memory::scalar;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Takes {
@@ -25,6 +29,26 @@ pub(super) struct Parameter {
     pub offset: usize,
     pub size: usize,
     pub spelling: String,
+    /// The integers that it takes as they are, so that the commonest arguments skip the general conversion.
+    pub integers: RangeInclusive<i64>,
+}
+
+impl Parameter {
+    pub fn new(takes: Takes, offset: usize, size: usize, spelling: String) -> Self {
+        let range = match takes {
+            Takes::Scalar(Scalar::Bool) => None,
+            Takes::Scalar(scalar) => scalar::integer_range(scalar),
+            Takes::Word | Takes::Unknown | Takes::Enum | Takes::BytesOrEnum => either_sign(size),
+            _ => None,
+        };
+        let (least, greatest) = range.unwrap_or((1, 0));
+        Self { takes, offset, size, spelling, integers: least as i64..=greatest.min(i64::MAX.into()) as i64 }
+    }
+}
+
+/// The least signed and the greatest unsigned integer of this size.
+pub(super) fn either_sign(size: usize) -> Option<(i128, i128)> {
+    matches!(size, 1 | 2 | 4 | 8).then(|| (-1 << (size * 8 - 1), (1 << (size * 8)) - 1))
 }
 
 /// Merges what the source, the PTX and the driver (offsets and sizes) tell. `None` if no layout is known.
@@ -46,7 +70,7 @@ pub(super) fn plan(
             Some(declared) => (from_source(declared.kind, class), declared.spelling.clone()),
             None => from_ptx(class, size),
         };
-        Parameter { takes, offset, size, spelling }
+        Parameter::new(takes, offset, size, spelling)
     };
     Some(layout.into_iter().enumerate().map(parameter).collect())
 }

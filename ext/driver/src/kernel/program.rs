@@ -1,5 +1,6 @@
 //! Compiled source, and the names that its author knows it by.
 
+use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -9,9 +10,6 @@ use sgc_image::{SourceParameter, Symbols};
 use super::parameter;
 use crate::error::fail;
 use crate::{Error, Kind, Result, Runtime, library};
-
-/// Kernels and variables whose names start with this are the compiler's own.
-const INTERNAL: &str = "__sgc_";
 
 /// The kernels and globals of a module.
 #[derive(Default)]
@@ -42,7 +40,14 @@ impl Catalog {
     }
 
     pub fn names(&self, symbols: &[&str]) -> Vec<String> {
-        let mut names: Vec<_> = symbols.iter().map(|it| self.name_of(it)).filter(|it| !it.contains(INTERNAL)).collect();
+        let plain: Vec<_> = symbols.iter().map(|symbol| self.name_of(symbol)).collect();
+        let mut counts = HashMap::<&str, usize>::new();
+        plain.iter().for_each(|name| *counts.entry(name).or_default() += 1);
+        // Only its parameter list picks an overload.
+        let usable = |(name, symbol): (&String, &&str)| {
+            if counts[name.as_str()] > 1 { sgc_image::source_signature(symbol) } else { name.clone() }
+        };
+        let mut names: Vec<_> = plain.iter().zip(symbols).map(usable).collect();
         names.sort();
         names
     }

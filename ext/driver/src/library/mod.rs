@@ -45,7 +45,11 @@ impl Source {
         for candidate in &candidates {
             match Self::open(candidate) {
                 Ok(source) => return source.checked(),
-                Err(reason) => tried += &format!("\n  {}: {reason}", candidate.display()),
+                Err(reason) => {
+                    // The loader's message may start with the name too.
+                    let name = format!("{}: ", candidate.display());
+                    tried += &format!("\n  {name}{}", reason.trim_start_matches(&name));
+                }
             }
         }
         fail!(LibraryNotFound, "no CUDA driver was found. Tried:{tried}\n{REMEDY}")

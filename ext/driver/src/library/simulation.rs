@@ -19,7 +19,8 @@ impl Simulation {
         if !super::is_simulated() {
             fail!(code::NOT_SUPPORTED, "CUSimulator needs the simulated driver: set SGC_CUDA_DRIVER=simulated");
         }
-        super::load().map(Self)
+        // What the simulator has counted may still be read in a forked child.
+        if super::is_forked() { Ok(Self(())) } else { super::load().map(Self) }
     }
 
     pub fn start_recording(&self) -> usize {
@@ -35,6 +36,7 @@ impl Simulation {
     }
 
     pub fn set_hidden(&self, entry_point: &str, hidden: bool) -> Result<()> {
+        super::check_not_forked()?;
         control::set_hidden(entry_point, hidden).map_err(argument)?;
         LOADED.get().inspect(|source| source.fill_table());
         Ok(())

@@ -186,8 +186,8 @@ impl Blas {
         y.check(a.element, outer.into(), format_args!("{of_y}"))?;
         y.check_apart(&[a, x])?;
         if inner == 0 {
-            // BLAS returns early here, and leaves `y` unscaled.
-            return self.scal(product.beta, y, capture);
+            // Here cuBLAS's gemv returns early and leaves `y` unscaled, but its gemm does not.
+            return self.gemm([a, x, y], &Product { m: outer, n: 1, k: 0, ..*product }, capture);
         }
         let (alpha, beta, transpose) = (a.factor(product.alpha)?, a.factor(product.beta)?, u32::from(!transpose_a));
         macro_rules! call {

@@ -19,7 +19,7 @@ pub use sparse::Sparse;
 
 use crate::api::CUstream;
 use crate::error::fail;
-use crate::memory::{check_reachable, scalar};
+use crate::memory::scalar;
 use crate::queue::{Access, Touch};
 use crate::runtime::Handle;
 use crate::{Error, Kind, Number, Region, Result, Stream, code, library};
@@ -193,6 +193,10 @@ impl Session {
         })
     }
 
+    fn check_usable(&self, vectors: &[&Vector]) -> Result<()> {
+        vectors.iter().try_for_each(|vector| vector.region.memory.check_reachable(self.stream.context()))
+    }
+
     /// Queues a call on the session's stream, or on `capture`, the stream of an open capture block.
     fn submit(
         &self,
@@ -203,7 +207,7 @@ impl Session {
         call: impl FnOnce(*mut c_void) -> Result<(), Failure>,
     ) -> Result<()> {
         let context = self.stream.context();
-        vectors.iter().try_for_each(|vector| check_reachable(&vector.region, context))?;
+        self.check_usable(vectors)?;
         let handle = self.handle()?;
         let mut touches: SmallVec<[Touch; 6]> = vectors.iter().map(|it| it.region.touch(Access::Kernel)).collect();
         touches.extend(scratch.map(|region| region.touch(Access::Own)));

@@ -139,6 +139,7 @@ impl Sparse {
         y.check_apart(&[x, values, offsets, indices])?;
         let (alpha, beta, real) = (x.factor(factors[0])?, x.factor(factors[1])?, x.data_type());
         let (alpha, beta) = (by_address::<c_void>(&alpha), by_address::<c_void>(&beta));
+        self.0.check_usable(&[offsets, indices, values, x, y])?;
         let handle = self.0.address()? as *mut _;
         let operands = Operands::describe(matrix, [x, y]).map_err(|failure| CUSPARSE.error(failure))?;
         let (a, [x_described, y_described]) = (operands.matrix, operands.vectors);

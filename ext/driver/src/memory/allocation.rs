@@ -237,16 +237,29 @@ impl Memory {
         }
     }
 
-    /// Whether kernels in `context` may use it.
-    #[inline]
-    pub fn is_reachable_from(&self, context: &Context) -> bool {
-        let Some(owner) = &self.context else { return false };
-        owner.core.is(&context.core)
-            || match self.backing {
-                Backing::Pinned | Backing::Managed | Backing::Empty => true,
-                Backing::Pooled(..) => owner.device().is(context.device()) || context.reaches(owner),
-                _ => context.reaches(owner),
-            }
+    /// Refuses memory that work in `context` would fault on.
+    pub fn check_reachable(&self, context: &Context) -> Result<()> {
+        self.check()?;
+        let Some(owner) = &self.context else {
+            fail!(
+                Type,
+                "the device cannot reach pageable host memory; use a device array or a Buffer with pinned: true"
+            );
+        };
+        let (theirs, ours) = (owner.device().ordinal(), context.device().ordinal());
+        match self.backing {
+            _ if owner.core.is(&context.core) || context.reaches(owner) => Ok(()),
+            Backing::Pinned | Backing::Managed | Backing::Empty => Ok(()),
+            Backing::Pooled(..) if theirs == ours => Ok(()),
+            _ if theirs == ours => fail!(
+                code::INVALID_CONTEXT,
+                "the memory belongs to another context on device {ours}; copy it into this one"
+            ),
+            _ => fail!(
+                code::PEER_ACCESS_NOT_ENABLED,
+                "the memory is on device {theirs}, which this context on device {ours} cannot reach; enable peer access or copy it"
+            ),
+        }
     }
 
     pub fn hold(self: &Rc<Self>) -> Hold {
@@ -314,15 +327,23 @@ impl Memory {
         }
     }
 
-    /// Frees on a stream that used it, so that the stream's next allocation can have it at once.
+    /// Frees on the stream that used it last, whose next allocation can then have it at once. If there is none, a private
+    /// stream waits for all the users, so that a free never stalls one of the program's.
     /// The error is a block that could not be freed that way.
     #[inline]
-    fn return_to_pool(&self, context: &Context, pool: &Pool, block: Block) -> Result<(), Block> {
-        let last = self.usage.latest(|timeline| timeline.core.is(&context.core) && !timeline.is_closed());
-        let timeline = last.map_or_else(|| context.janitor(), Ok).map_err(|_| block)?;
-        self.usage.order(&timeline, &(0..u64::MAX), Access::Own).map_err(|_| block)?;
-        let Some(block) = (if pool.is_default() { timeline.spares.keep(block) } else { Some(block) }) else {
-            return Ok(());
+    fn return_to_pool(&self, context: &Context, pool: &Pool, mut block: Block) -> Result<(), Block> {
+        let timeline = match self.usage.last_user(|timeline| timeline.core.is(&context.core) && !timeline.is_closed()) {
+            Some(timeline) if pool.is_default() => {
+                let Some(evicted) = timeline.spares.keep(block) else { return Ok(()) };
+                block = evicted;
+                timeline
+            }
+            Some(timeline) => timeline,
+            None => {
+                let janitor = context.janitor().map_err(|_| block)?;
+                self.usage.order(&janitor, &(0..u64::MAX), Access::Own).map_err(|_| block)?;
+                janitor
+            }
         };
         let _entered = timeline.enter().map_err(|_| block)?;
         // SAFETY: the block has no other owner, and the open stream comes after every use of it.

@@ -4,11 +4,15 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::time::Duration;
 
+use sgc_loader::table::Failure;
+
 use super::staging::Direction;
 use super::{Allocator, Region};
-use crate::error::{Attempt, fail};
+use crate::api::CUstream;
+use crate::context::BOUNCE_BYTES;
+use crate::error::{Attempt, Lazy, is_ready};
 use crate::queue::{Access, Timeline, Touch};
-use crate::{Context, Result, Stream, api, library};
+use crate::{Context, Result, Stream, api};
 
 /// The driver takes a pageable upload up to this size into a buffer of its own, without waiting for the stream.
 const BUFFERED_COPY: u64 = 64 << 10;
@@ -101,7 +105,7 @@ fn upload(context: &Rc<Context>, timeline: &Rc<Timeline>, to: &End, from: &End) 
     if bytes > BUFFERED_COPY || buffered > BUFFERED_TOTAL || !timeline.core.is(&context.core) {
         return through_host(context, timeline, to, from, Direction::Upload);
     }
-    let _entered = timeline.enter_uncaptured("copy pageable memory, such as a String")?;
+    let _entered = timeline.enter_uncaptured("copy a String or other pageable memory")?;
     timeline.buffered_bytes.set(buffered);
     let queued = timeline.submit(&[to.touch(Access::Finished)], &"copy", |stream| {
         // SAFETY: both ends are alive and in bounds, and the driver has read the source when it returns.
@@ -119,7 +123,7 @@ fn through_host(
     host: &End,
     way: Direction,
 ) -> Result<()> {
-    timeline.enter_uncaptured("copy pageable memory, such as a String")?;
+    timeline.enter_uncaptured("copy a String or other pageable memory")?;
     let alive = || device.region.check().and_then(|()| host.region.check());
     device.touch(Access::Copy).order(timeline)?;
     timeline.drain(None, alive)?;
@@ -137,15 +141,31 @@ fn through_host(
     alive()?;
     let entered = context.core.enter()?;
     let lane = context.core.lanes(1, &entered)?[0];
-    // SAFETY: both ends are alive and in bounds. A pageable download is complete when its call returns.
+    let bounce =
+        (way == Direction::Download && bytes <= BOUNCE_BYTES as u64).then(|| context.core.bounce(&entered)).flatten();
+    // SAFETY: both ends are alive and in bounds, the bounce buffer is large enough, and each copy is over on return.
     let copied = unsafe {
-        match way {
-            Direction::Download => api::cuMemcpyDtoHAsync_v2(on_host as _, on_device, bytes as usize, lane),
-            Direction::Upload => api::cuMemcpyHtoDAsync_v2(on_device, on_host as _, bytes as usize, lane)
-                .and_then(|()| api::cuStreamSynchronize(lane)),
+        match (way, bounce) {
+            (Direction::Download, Some(bounce)) => {
+                api::cuMemcpyDtoHAsync_v2(bounce.cast(), on_device, bytes as usize, lane)
+                    .and_then(|()| spin_until_idle(lane))
+                    .map(|()| std::ptr::copy_nonoverlapping(bounce, on_host as *mut u8, bytes as usize))
+            }
+            (Direction::Download, None) => api::cuMemcpyDtoHAsync_v2(on_host as _, on_device, bytes as usize, lane),
+            (Direction::Upload, _) => api::cuMemcpyHtoDAsync_v2(on_device, on_host as _, bytes as usize, lane)
+                .and_then(|()| spin_until_idle(lane)),
         }
     };
-    copied.to(format_args!("copy {bytes} bytes {way}"))
+    copied.to(Lazy(|| format!("copy {bytes} bytes {way}")))?;
+    context.core.finish_wait()
+}
+
+/// # Safety
+/// The lane must be open. It never waits for a kernel, so this is brief, and quicker than the driver's own wait.
+unsafe fn spin_until_idle(lane: CUstream) -> Result<(), Failure> {
+    // SAFETY: the caller vouches for the lane.
+    while !is_ready(unsafe { api::cuStreamQuery(lane) })? {}
+    Ok(())
 }
 
 fn queue(timeline: &Rc<Timeline>, to: &End, from: &End, transfer: Transfer) -> Result<()> {
@@ -175,25 +195,4 @@ fn queue(timeline: &Rc<Timeline>, to: &End, from: &End, transfer: Transfer) -> R
         Transfer::Queued if pinned && !timeline.is_capturing() => timeline.mark(),
         Transfer::Queued => Ok(()),
     }
-}
-
-/// Refuses memory that work in `context` would fault on.
-#[inline]
-pub(crate) fn check_reachable(region: &Region, context: &Context) -> Result<()> {
-    if region.memory.is_reachable_from(context) {
-        return Ok(());
-    }
-    library::check_not_forked()?;
-    region.check()?;
-    let Some(owner) = region.context() else {
-        fail!(Type, "the device cannot reach pageable host memory; use a device array or a Buffer with pinned: true");
-    };
-    let (theirs, ours) = (owner.device().ordinal(), context.device().ordinal());
-    if theirs == ours {
-        fail!(code::INVALID_CONTEXT, "the memory belongs to another context on device {ours}; copy it into this one");
-    }
-    fail!(
-        code::PEER_ACCESS_NOT_ENABLED,
-        "the memory is on device {theirs}, which this context on device {ours} cannot reach; enable peer access or copy it"
-    )
 }

@@ -2,7 +2,7 @@
 
 use sgc_loader::table::Failure;
 
-use super::{Region, Transfer, check_reachable, scalar};
+use super::{Region, Transfer, scalar};
 use crate::api::{self, CUstream};
 use crate::error::Attempt;
 use crate::queue::{Access, Touch};
@@ -27,7 +27,7 @@ impl Region {
         };
         let timeline = context.timeline(stream);
         if let Some(stream) = stream {
-            check_reachable(self, stream.context())?;
+            self.memory.check_reachable(stream.context())?;
         }
         if transfer == Transfer::Finished {
             timeline.enter_uncaptured("wait for a fill")?;

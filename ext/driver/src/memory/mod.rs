@@ -13,7 +13,6 @@ mod staging;
 pub use allocation::Allocator;
 pub(crate) use allocation::{Backing, Memory};
 pub use copy::Transfer;
-pub(crate) use copy::check_reachable;
 pub use pool::Pool;
 pub use region::Region;
 pub use scalar::Number;

@@ -11,7 +11,7 @@ use crate::{Error, Kind, Result};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Number {
     Integer(i128),
-    /// An integer beyond 64 bits, roughly.
+    /// An integer beyond 128 bits, roughly.
     Huge(f64),
     Float(f64),
 }
@@ -81,12 +81,24 @@ fn no_such_integer(number: Number, least: i128, greatest: i128, scalar: Scalar) 
     }
 }
 
+/// Keeps a trace of the dropped bits in the last one, so that rounding again gives what a single rounding would.
+fn round_to_odd(value: f64) -> f32 {
+    let nearest = value as f32;
+    if !nearest.is_finite() || f64::from(nearest) == value || nearest.to_bits() & 1 == 1 {
+        nearest
+    } else if f64::from(nearest) < value {
+        nearest.next_up()
+    } else {
+        nearest.next_down()
+    }
+}
+
 /// The nearest value of a floating-point type, as bits.
 #[inline(always)]
 pub(crate) fn round(scalar: Scalar, value: f64) -> u64 {
     match scalar {
-        Scalar::Half => f16::from_f64(value).to_bits().into(),
-        Scalar::BFloat16 => bf16::from_f64(value).to_bits().into(),
+        Scalar::Half => f16::from_f32(round_to_odd(value)).to_bits().into(),
+        Scalar::BFloat16 => bf16::from_f32(round_to_odd(value)).to_bits().into(),
         Scalar::Float => (value as f32).to_bits().into(),
         _ => value.to_bits(),
     }

@@ -13,9 +13,9 @@ use cudarc::driver::sys::CUstream_st;
 
 use super::allocation::PINNED_FLAGS;
 use crate::context::Core;
-use crate::context::gate::{self, Gate, Pass};
+use crate::context::gate::{Gate, Pass};
 use crate::error::{Attempt, output};
-use crate::runtime::{self, Handle, Task};
+use crate::runtime::{self, Busy, Handle, Task};
 use crate::{Context, Error, Result, api, code, library};
 
 /// Below this, waking the threads costs more than they save.
@@ -42,7 +42,7 @@ impl fmt::Display for Direction {
 #[derive(Default)]
 pub(crate) struct Staging {
     threads: OnceCell<usize>,
-    workers: RefCell<Vec<Sender<Arc<Job>>>>,
+    workers: RefCell<Vec<Sender<Shift>>>,
     /// The pinned chunks, and the context with which they would vanish.
     block: RefCell<Option<(Rc<Core>, u64)>>,
     /// Their allocation. Whoever asks next collects it, since the Fiber that began it may be suspended.
@@ -50,9 +50,11 @@ pub(crate) struct Staging {
     running: RefCell<Option<Arc<Job>>>,
 }
 
+/// One worker's part in a job, and what must last while it works: the chunks' context, and the process.
+struct Shift(Arc<Job>, Arc<(Pass, Busy)>);
+
 struct Job {
     gate: Arc<Gate>,
-    block_gate: Arc<Gate>,
     block: u64,
     lanes: Vec<Handle<CUstream_st>>,
     device: u64,
@@ -85,7 +87,7 @@ impl Staging {
         way: Direction,
         alive: &dyn Fn() -> Result<()>,
     ) -> Result<bool> {
-        let Some((block_gate, block)) = self.take_turn(context, alive)? else { return Ok(false) };
+        let Some((pass, block)) = self.take_turn(context, alive)? else { return Ok(false) };
         let chunk = (bytes / (self.threads() * CHUNKS_PER_THREAD * 2) as u64).next_power_of_two();
         let chunk = chunk.clamp(SMALLEST_CHUNK, LARGEST_CHUNK);
         let threads = self.threads().min(bytes.div_ceil(chunk * CHUNKS_PER_THREAD as u64) as usize);
@@ -93,7 +95,6 @@ impl Staging {
         self.hire(threads)?;
         let job = Arc::new(Job {
             gate: context.core.gate.clone(),
-            block_gate,
             block,
             // The first lane is for the calling thread's small copies.
             lanes: lanes.into_iter().skip(1).map(Handle::new).collect(),
@@ -108,12 +109,14 @@ impl Staging {
             failure: OnceLock::new(),
         });
         self.running.replace(Some(job.clone()));
+        let guards = Arc::new((pass, Busy::begin()));
         for worker in &self.workers.borrow()[..threads] {
-            if worker.send(job.clone()).is_err() {
+            if worker.send(Shift(job.clone(), guards.clone())).is_err() {
                 job.fail(&Error::driver(code::UNKNOWN, "a copying thread of sgc-cuda has ended"));
                 job.working.fetch_sub(1, AcqRel);
             }
         }
+        drop(guards);
         let waited = context.core.runtime().wait_until(None, || alive().map(|()| job.is_over()));
         // The host memory goes back to its owner when this returns, so the chunks in flight must land first.
         job.cancelled.store(true, Relaxed);
@@ -125,7 +128,7 @@ impl Staging {
     }
 
     /// Waits until no transfer runs and the chunks exist. Nothing may wait between this and starting the job.
-    fn take_turn(&self, context: &Context, alive: &dyn Fn() -> Result<()>) -> Result<Option<(Arc<Gate>, u64)>> {
+    fn take_turn(&self, context: &Context, alive: &dyn Fn() -> Result<()>) -> Result<Option<(Pass, u64)>> {
         let mut block = None;
         let waited = context.core.runtime().wait_until(None, || {
             alive()?;
@@ -140,7 +143,7 @@ impl Staging {
         }
     }
 
-    fn block_or_begin_allocating(&self, context: &Context) -> Result<Option<(Arc<Gate>, u64)>> {
+    fn block_or_begin_allocating(&self, context: &Context) -> Result<Option<(Pass, u64)>> {
         let mut allocating = self.allocating.borrow_mut();
         if let Some((owner, task)) = allocating.clone() {
             let Some(allocated) = task.take() else { return Ok(None) };
@@ -149,16 +152,15 @@ impl Staging {
                 self.block.replace(Some((owner, allocated?)));
             }
         }
-        if let Some((owner, address)) = self.block.borrow().as_ref().filter(|(owner, _)| !owner.is_destroyed()) {
-            return Ok(Some((owner.gate.clone(), *address)));
+        let block = self.block.borrow().clone().filter(|(owner, _)| !owner.is_destroyed());
+        if let Some(held) = block.and_then(|(owner, address)| Some((owner.gate.pass()?, address))) {
+            return Ok(Some(held));
         }
         let (task, gate) = (Task::new(), context.core.gate.clone());
         let (theirs, bytes) = (task.clone(), self.threads() * CHUNKS_PER_THREAD * LARGEST_CHUNK as usize);
         // SAFETY: the context is current, and the driver writes one pointer.
         let allocate = move || output(|it| unsafe { api::cuMemHostAlloc(it, bytes, PINNED_FLAGS) }).map(|it| it as u64);
-        runtime::spawn(true, move || {
-            theirs.perform(|| gate.visit(|| allocate().to("allocate pinned memory for copies")))
-        })?;
+        runtime::spawn(move || theirs.perform(|| gate.visit(|| allocate().to("allocate pinned memory for copies"))))?;
         *allocating = Some((context.core.clone(), task));
         Ok(None)
     }
@@ -166,8 +168,8 @@ impl Staging {
     fn hire(&self, threads: usize) -> Result<()> {
         let mut workers = self.workers.borrow_mut();
         for index in workers.len()..threads {
-            let (sender, jobs) = channel::<Arc<Job>>();
-            runtime::spawn(false, move || jobs.iter().for_each(|job| job.work(index)))?;
+            let (sender, jobs) = channel::<Shift>();
+            runtime::start_thread(move || jobs.iter().for_each(|Shift(job, _guards)| job.work(index)))?;
             workers.push(sender);
         }
         Ok(())
@@ -185,13 +187,7 @@ impl Job {
     }
 
     fn work(&self, worker: usize) {
-        let block_pass: Option<Pass> = self.block_gate.pass();
-        let copied = match block_pass {
-            Some(_) => self.gate.visit(|| self.move_chunks(worker)),
-            None => Err(gate::destroyed()),
-        };
-        drop(block_pass);
-        if let Err(error) = copied {
+        if let Err(error) = self.gate.visit(|| self.move_chunks(worker)) {
             self.fail(&error);
         }
         self.working.fetch_sub(1, Release);

@@ -150,7 +150,10 @@ impl Graph {
         let slot = self.executable.borrow();
         let (executable, steps) = slot.as_ref().ok_or_else(destroyed)?;
         for touch in &steps.touches {
-            let checked = touch.memory.check_beside(&self.context.core);
+            let checked = touch.memory.check_beside(&self.context.core).and_then(|()| match touch.access {
+                Access::Kernel => touch.memory.check_reachable(&self.context),
+                _ => Ok(()),
+            });
             checked.map_err(|error| error.reword(|cause| format!("cannot launch the graph: {cause}")))?;
         }
         let ticket = timeline.submit(&steps.touches, &"graph", |stream| {

@@ -232,21 +232,18 @@ impl Timeline {
         self.wait(self.next_ticket(), deadline.left(), still_wanted)
     }
 
-    /// Makes this stream's later work wait for `ticket` on `other`, without blocking the host.
-    #[inline]
-    pub fn follow(&self, other: &Self, ticket: Ticket) -> Result<()> {
-        let newest = self.follows.borrow().front().copied();
-        if newest.is_some_and(|(serial, covered)| serial == other.serial && covered >= ticket) {
-            return Ok(());
-        }
-        self.follow_anew(other, ticket)
+    /// Whether work queued now is already known to come after `ticket` on `other`.
+    pub fn comes_after(&self, other: &Self, ticket: Ticket) -> bool {
+        let with_default = self.handle.is_null() || other.handle.is_null();
+        self.serial == other.serial
+            || other.has_passed(ticket)
+            || (with_default && self.blocking && other.blocking && self.core.is(&other.core) && !other.closed.get())
+            || self.follows.borrow().iter().any(|&(serial, covered)| serial == other.serial && covered >= ticket)
     }
 
-    fn follow_anew(&self, other: &Self, ticket: Ticket) -> Result<()> {
-        let with_default = self.handle.is_null() || other.handle.is_null();
-        let implicit = with_default && self.blocking && other.blocking && self.core.is(&other.core);
-        let known = self.follows.borrow().iter().any(|&(serial, covered)| serial == other.serial && covered >= ticket);
-        if (implicit && !other.closed.get()) || known || other.has_passed(ticket) || self.serial == other.serial {
+    /// Makes this stream's later work wait for `ticket` on `other`, without blocking the host.
+    pub fn follow(&self, other: &Self, ticket: Ticket) -> Result<()> {
+        if self.comes_after(other, ticket) {
             return Ok(());
         }
         let Some(theirs) = other.core.enter_unless_gone()? else { return Ok(()) };

@@ -1,6 +1,6 @@
 //! Which queued work uses which bytes, and what must therefore wait for what.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -65,26 +65,39 @@ impl Use {
 
 /// The latest use of one allocation, for each stream and kind of access.
 #[derive(Default)]
-pub(crate) struct Usage(RefCell<SmallVec<[Use; USUAL_USES]>>);
+pub(crate) struct Usage {
+    /// The last use, if it was a kernel's. The same launch again has nothing new to wait for.
+    last_kernel: Cell<Option<Repeatable>>,
+    uses: RefCell<SmallVec<[Use; USUAL_USES]>>,
+}
+
+#[derive(Clone, Copy)]
+struct Repeatable {
+    /// The timeline's serial, and the first and last address.
+    key: [u64; 3],
+    index: usize,
+}
 
 impl Usage {
     /// Unfinished work on these addresses whose access passes `matters`.
     #[inline]
     pub fn pending(&self, addresses: &Range<u64>, matters: impl Fn(Access) -> bool) -> Option<(Rc<Timeline>, Ticket)> {
-        let uses = self.0.borrow();
+        let uses = self.uses.borrow();
         let found = uses.iter().find(|it| matters(it.access) && it.is_pending_in(addresses))?;
         Some((found.timeline.clone(), found.ticket))
     }
 
-    /// The newest stream to use the memory that passes `suitable`.
-    pub fn latest(&self, suitable: impl Fn(&Timeline) -> bool) -> Option<Rc<Timeline>> {
-        self.0.borrow().iter().rev().map(|it| &it.timeline).find(|timeline| suitable(timeline)).cloned()
+    /// A stream that has used the memory, passes `suitable`, and already comes after every other use.
+    pub fn last_user(&self, suitable: impl Fn(&Timeline) -> bool) -> Option<Rc<Timeline>> {
+        let uses = self.uses.borrow();
+        let is_last =
+            |timeline: &Timeline| uses.iter().all(|other| timeline.comes_after(&other.timeline, other.ticket));
+        uses.iter().rev().map(|it| &it.timeline).find(|timeline| suitable(timeline) && is_last(timeline)).cloned()
     }
 
     /// Makes `timeline` wait for the earlier work that an `access` of these addresses must come after.
-    #[inline(always)]
     pub fn order(&self, timeline: &Rc<Timeline>, addresses: &Range<u64>, access: Access) -> Result<()> {
-        for earlier in self.0.borrow().iter() {
+        for earlier in self.uses.borrow().iter() {
             if !Rc::ptr_eq(&earlier.timeline, timeline)
                 && (access.waits_for(earlier.access) || earlier.shares_default_order(timeline, access))
                 && earlier.is_pending_in(addresses)
@@ -96,31 +109,55 @@ impl Usage {
     }
 
     pub fn clear(&self) {
-        self.0.borrow_mut().clear();
+        self.last_kernel.set(None);
+        self.uses.borrow_mut().clear();
     }
 }
 
 impl Touch {
-    #[inline]
+    #[inline(always)]
+    fn key(&self, timeline: &Timeline) -> [u64; 3] {
+        [timeline.serial, self.addresses.start, self.addresses.end]
+    }
+
+    /// Where the use is that this one repeats, if it does.
+    #[inline(always)]
+    fn repeated(&self, timeline: &Timeline) -> Option<usize> {
+        let last = self.memory.usage.last_kernel.get()?;
+        (self.access == Access::Kernel && last.key == self.key(timeline)).then_some(last.index)
+    }
+
+    #[inline(always)]
     pub fn order(&self, timeline: &Rc<Timeline>) -> Result<()> {
-        self.memory.usage.order(timeline, &self.addresses, self.access)
+        if self.repeated(timeline).is_some() {
+            Ok(())
+        } else {
+            self.memory.usage.order(timeline, &self.addresses, self.access)
+        }
     }
 
     #[inline(always)]
     pub fn note(&self, timeline: &Rc<Timeline>, ticket: Ticket) {
-        let mut uses = self.memory.usage.0.borrow_mut();
-        let Range { mut start, mut end } = self.addresses;
-        if let Some(same) = uses.iter_mut().find(|it| Rc::ptr_eq(&it.timeline, timeline) && it.access == self.access) {
-            if !timeline.has_passed(same.ticket) {
-                (start, end) = (start.min(same.addresses.start), end.max(same.addresses.end));
-            }
-            (same.ticket, same.addresses) = (ticket, start..end);
-            return;
+        match self.repeated(timeline) {
+            Some(index) => self.memory.usage.uses.borrow_mut()[index].ticket = ticket,
+            None => self.note_anew(timeline, ticket),
         }
-        self.note_first(&mut uses, timeline, ticket);
     }
 
-    fn note_first(&self, uses: &mut SmallVec<[Use; USUAL_USES]>, timeline: &Rc<Timeline>, ticket: Ticket) {
+    fn note_anew(&self, timeline: &Rc<Timeline>, ticket: Ticket) {
+        let usage = &self.memory.usage;
+        let mut uses = usage.uses.borrow_mut();
+        let same = uses.iter().position(|it| Rc::ptr_eq(&it.timeline, timeline) && it.access == self.access);
+        let index = same.unwrap_or_else(|| self.add_use(&mut uses, timeline));
+        let (noted, Range { mut start, mut end }) = (&mut uses[index], self.addresses.clone());
+        if !timeline.has_passed(noted.ticket) {
+            (start, end) = (start.min(noted.addresses.start), end.max(noted.addresses.end));
+        }
+        (noted.ticket, noted.addresses) = (ticket, start..end);
+        usage.last_kernel.set((self.access == Access::Kernel).then(|| Repeatable { key: self.key(timeline), index }));
+    }
+
+    fn add_use(&self, uses: &mut SmallVec<[Use; USUAL_USES]>, timeline: &Rc<Timeline>) -> usize {
         if uses.len() >= USUAL_USES {
             // Nobody will ever wait on a destroyed stream again, so only asking tells that its work is over.
             uses.retain(|it| {
@@ -131,6 +168,7 @@ impl Touch {
         if let Some(owner) = self.memory.context().filter(|owner| !owner.core.is(&timeline.core)) {
             owner.core.gate.add_visitor(&timeline.core.gate);
         }
-        uses.push(Use { timeline: timeline.clone(), ticket, addresses: self.addresses.clone(), access: self.access });
+        uses.push(Use { timeline: timeline.clone(), ticket: 0, addresses: 0..0, access: self.access });
+        uses.len() - 1
     }
 }

@@ -17,6 +17,22 @@ pub fn jobs_in_flight() -> bool {
     IN_FLIGHT.load(Ordering::Acquire) > 0
 }
 
+/// Counts as a job in flight until it is dropped.
+pub(crate) struct Busy(());
+
+impl Busy {
+    pub fn begin() -> Self {
+        IN_FLIGHT.fetch_add(1, Ordering::AcqRel);
+        Self(())
+    }
+}
+
+impl Drop for Busy {
+    fn drop(&mut self) {
+        IN_FLIGHT.fetch_sub(1, Ordering::AcqRel);
+    }
+}
+
 /// A driver handle on its way to or from a helper.
 pub(crate) struct Handle<T>(*mut T);
 
@@ -69,10 +85,17 @@ impl<T> Task<T> {
     }
 }
 
+/// Runs one job on a thread of its own.
+pub(crate) fn spawn(work: impl FnOnce() + Send + 'static) -> Result<()> {
+    let busy = Busy::begin();
+    start_thread(move || {
+        work();
+        drop(busy);
+    })
+}
+
 /// Starts a thread that takes no signals, so that they reach the interpreter.
-pub(crate) fn spawn(counted: bool, work: impl FnOnce() + Send + 'static) -> Result<()> {
-    let count = usize::from(counted);
-    IN_FLIGHT.fetch_add(count, Ordering::AcqRel);
+pub(crate) fn start_thread(work: impl FnOnce() + Send + 'static) -> Result<()> {
     let thread = std::thread::Builder::new().name("sgc-cuda".into()).stack_size(STACK_BYTES).spawn(move || {
         // SAFETY: sigfillset initialises the set before it is read.
         unsafe {
@@ -81,12 +104,10 @@ pub(crate) fn spawn(counted: bool, work: impl FnOnce() + Send + 'static) -> Resu
             libc::pthread_sigmask(libc::SIG_BLOCK, signals.as_ptr(), std::ptr::null_mut());
         }
         work();
-        IN_FLIGHT.fetch_sub(count, Ordering::AcqRel);
     });
-    thread.map(drop).map_err(|error| {
-        IN_FLIGHT.fetch_sub(count, Ordering::AcqRel);
-        Error::driver(code::OPERATING_SYSTEM, format!("could not start a helper thread: {error}"))
-    })
+    thread
+        .map(drop)
+        .map_err(|error| Error::driver(code::OPERATING_SYSTEM, format!("could not start a helper thread: {error}")))
 }
 
 /// Disposes of the result of a job that nobody waits for any more, and tells whether it has.
@@ -106,7 +127,7 @@ impl Runtime {
         self.forbid_in_capture("wait for the driver or a compiler")?;
         let task = Task::new();
         let theirs = task.clone();
-        spawn(true, move || theirs.perform(work))?;
+        spawn(move || theirs.perform(work))?;
         let mut result = None;
         let waited = self.wait_until(None, || {
             result = task.take();

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 pub(crate) use fault::note_fault;
 pub use job::jobs_in_flight;
-pub(crate) use job::{Handle, Task, spawn};
+pub(crate) use job::{Busy, Handle, Task, spawn, start_thread};
 pub(crate) use pressure::{Charge, Pressure};
 pub(crate) use wait::Deadline;
 

@@ -8,7 +8,7 @@ use magnus::{Symbol, Value};
 use sgc_driver::{Context, Origin};
 
 use super::device::DeviceObj;
-use crate::convert::{FromRuby, Timeout};
+use crate::convert::{Described, FromRuby, Timeout};
 use crate::error::Result;
 use crate::ruby::{Define, Guarded, Obj, raw, release_garbage, vm, wrapped};
 use crate::{Namespaces, host, scope};
@@ -50,6 +50,11 @@ fn translate_limit(name: Value) -> Result<u32> {
     Ok(code)
 }
 
+#[inline(always)]
+fn limit(context: &Context, code: u32, name: Value) -> Result<usize> {
+    Ok(context.limit(code, &Described(name))?)
+}
+
 fn destroy(context: ContextObj) -> Result<()> {
     context.check_destroyable()?;
     scope::pop_if_on_top(&context)?;
@@ -65,8 +70,8 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
         .function(c"current", scope::current)
         .function(c"current=", |context: Option<ContextObj>| scope::replace_top(context, None, None))
         .function(c"pop_current", scope::pop)
-        .function(c"limit", |name: Value| limit_code(name).and_then(|code| Ok(scope::context()?.limit(code)?)))
-        .method(c"limit", |context: ContextObj, name: Value| Ok(context.limit(limit_code(name)?)?))
+        .function(c"limit", |name: Value| limit_code(name).and_then(|code| limit(&*scope::context()?, code, name)))
+        .method(c"limit", |context: ContextObj, name: Value| limit(&context, limit_code(name)?, name))
         .method(c"push_current", |context: ContextObj| scope::push(context).map(|()| context))
         .method(c"destroy", destroy)
         .method(c"detach", |context: ContextObj| if context.detach()? { destroy(context) } else { Ok(()) })

@@ -33,20 +33,23 @@ static KEYWORDS: [Name; 7] = [
 ];
 
 #[inline(always)]
-fn push(arguments: &mut Arguments, value: Value) -> Result<()> {
-    let pushed = if let Some(place) = Obj::<Place>::cast(value) {
-        arguments.push(&Argument::Memory(&place.region, place.element.map(|element| element.scalar)))
-    } else if let Some(number) = real(value)? {
-        arguments.push(&Argument::Number(number))
+fn push_quickly(arguments: &mut Arguments, value: Value) -> bool {
+    if let Some(integer) = raw::fixnum(value) {
+        arguments.push_integer_quickly(integer) || arguments.push_float_quickly(integer as f64)
+    } else if let Some(float) = raw::flonum(value) {
+        arguments.push_float_quickly(float)
     } else {
-        return push_unusual(arguments, value);
-    };
-    Ok(pushed?)
+        Obj::<Place>::cast(value).is_some_and(|place| arguments.push_memory_quickly(&place.region, place.scalar()))
+    }
 }
 
 #[inline(never)]
-fn push_unusual(arguments: &mut Arguments, value: Value) -> Result<()> {
-    let pushed = if value.is_nil() {
+fn push(arguments: &mut Arguments, value: Value) -> Result<()> {
+    let pushed = if let Some(place) = Obj::<Place>::cast(value) {
+        arguments.push(&Argument::Memory(&place.region, place.scalar()))
+    } else if let Some(number) = real(value)? {
+        arguments.push(&Argument::Number(number))
+    } else if value.is_nil() {
         arguments.push(&Argument::Null)
     } else if !value.to_bool() || raw::same(value, vm().qtrue().as_value()) {
         arguments.push(&Argument::Bool(value.to_bool()))
@@ -78,7 +81,10 @@ fn launch(
     let mut arguments = Arguments::new(&function);
     arguments.expect(count)?;
     for index in 0..count {
-        push(&mut arguments, argument(index))?;
+        let value = argument(index);
+        if !push_quickly(&mut arguments, value) {
+            push(&mut arguments, value)?;
+        }
     }
     arguments.launch(launch)?;
     Ok(function)

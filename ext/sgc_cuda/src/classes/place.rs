@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 
 use magnus::{RClass, Value};
-use sgc_driver::Region;
+use sgc_driver::{Region, Scalar};
 
 use super::ContextObj;
 use super::element_type::ElementType;
@@ -35,6 +35,11 @@ pub fn classes() -> &'static Classes {
 }
 
 impl Place {
+    #[inline(always)]
+    pub fn scalar(&self) -> Option<Scalar> {
+        self.element.map(|element| element.scalar)
+    }
+
     /// An object of the class that suits the memory.
     pub fn wrap(region: Region, element: Option<ElementType>) -> Obj<Self> {
         let class = match (region.is_host(), element.is_some()) {

@@ -145,6 +145,10 @@ impl Drop for HugePages {
 }
 
 pub fn has_memory_view(object: Value) -> bool {
+    // Ruby looks for the exporter up to Object, and crashes on a class that is not below it.
+    if !object.is_kind_of(super::vm().class_object()) {
+        return false;
+    }
     // SAFETY: it takes any object, and `protect` catches what the object's library raises.
     let available =
         || if unsafe { rb_sys::rb_memory_view_available_p(object.as_raw()) } { rb_sys::Qtrue } else { rb_sys::Qnil };

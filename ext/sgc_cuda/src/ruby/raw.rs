@@ -33,6 +33,17 @@ pub fn fixnum(number: Value) -> Option<i64> {
     (number.as_raw() & 1 == 1).then_some(number.as_raw() as i64 >> 1)
 }
 
+/// A Float that is no object, as nearly all are. Ruby rotates its bits left by three to make room for the tag.
+#[inline(always)]
+pub fn flonum(number: Value) -> Option<f64> {
+    const ZERO: u64 = 0x8000_0000_0000_0002;
+    match number.as_raw() {
+        ZERO => Some(0.0),
+        bits if bits & 3 == 2 => Some(f64::from_bits(((2 - (bits >> 63)) | (bits & !3)).rotate_right(3))),
+        _ => None,
+    }
+}
+
 /// A name that is interned on first use, and then never collected.
 pub struct Name(&'static CStr, Guarded<Cell<(ID, VALUE)>>);
 

@@ -102,14 +102,18 @@ module SGC
 
       # @return [Boolean] whether the other has the same type and equal elements
       def ==(other)
-        return true if equal?(other)
-        return false unless Elements === other && size == other.size && Native.same_type?(type, other.type) # rubocop:disable Style/CaseEquality
+        return true if eql?(other)
+        return false unless comparable?(other)
 
         each_part(EACH_ELEMENTS * 16) { |part, at| return false if part.to_a != other[at, part.size].to_a }
         true
       end
 
       private
+
+      def comparable?(other)
+        Elements === other && !freed? && !other.freed? && size == other.size && Native.same_type?(type, other.type) # rubocop:disable Style/CaseEquality
+      end
 
       def read_into_io(io, stream)
         unless Kernel.instance_method(:respond_to?).bind_call(io, :write) && io.respond_to?(:<<)
@@ -127,7 +131,7 @@ module SGC
 
       def preview
         shown = size > SHOWN ? [*first(SHOWN - 2), "...", last] : to_a
-        "[#{shown.map { |it| it.is_a?(Float) && it.finite? ? Float(format("%.6g", it)) : it }.join(", ")}]"
+        "[#{shown.map { |it| it.is_a?(Float) ? format("%.6g", it).sub(/\A-?\d+\z/, '\0.0') : it }.join(", ")}]"
       rescue StandardError => e
         "(#{Internal.short_name(e.class)})"
       end

@@ -46,7 +46,7 @@ module SGC
       end
 
       def launch(function, grid, stream)
-        if @values && @values.size == (Native.parameter_count(function) || @values.size) && !@values.empty?
+        if matches?(function)
           return function.launch_kernel(*grid, 1, *[*@block, 1, 1].first(3), @shared, stream, @values)
         end
 
@@ -74,6 +74,11 @@ module SGC
       end
 
       private
+
+      # Values that match the parameters one for one get the checked launch, which converts them to the kernel's types.
+      def matches?(function)
+        !@size && @values&.size&.positive? && [nil, @values.size].include?(Native.parameter_count(function))
+      end
 
       def check_end(nbytes)
         raise RangeError, "#{nbytes} bytes of arguments exceed the limit of #{MAX_BYTES}" if nbytes > MAX_BYTES

@@ -18,6 +18,10 @@ module SGC
 
       def fetch(key, ...) = super(upper(key), ...)
 
+      def fetch_values(*keys, &) = super(*keys.map { |key| upper(key) }, &)
+
+      def slice(*keys) = super(*keys.map { |key| upper(key) })
+
       def key?(key) = super(upper(key))
       alias include? key?
       alias has_key? key?

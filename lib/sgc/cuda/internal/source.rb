@@ -26,7 +26,7 @@ module SGC
           end
         end
 
-        def build(type, data, &allocate) = Source.open(data, type) { |source| source.build(&allocate) }
+        def build(type, data) = Source.open(data, type) { |source| source.build { |size| yield size } } # rubocop:disable Style/ExplicitBlockArgument
 
         private
 
