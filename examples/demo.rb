@@ -36,10 +36,10 @@ puts devices.map(&:summary), ""
 
 context = CUContext.create(devices.first)
 show "Context", context.inspect
-before = CUContext.limits
+before = %i[STACK_SIZE MALLOC_HEAP_SIZE].to_h { |name| [name, CUContext.limit(name)] }
 CUContext.limit = :STACK_SIZE, 4001
 CUContext.limit = :MALLOC_HEAP_SIZE, 32 << 20
-%i[STACK_SIZE MALLOC_HEAP_SIZE].each { |name| show "  #{name}", "#{before[name]} -> #{CUContext.limit(name)}" }
+before.each { |name, old| show "  #{name}", "#{old} -> #{CUContext.limit(name)}" }
 config = CUContext.cache_config
 CUContext.cache_config = :PREFER_L1
 show "  Cache configuration", "#{config} -> #{CUContext.cache_config}"

@@ -31,7 +31,8 @@ module SGC
   module Internal
     {
       CompileRequest: "compile_request", ContextFlags: "context_flags", Files: "files",
-      OldLaunch: "old_launch", Settings: "settings", Source: "source", ThreadLocals: "thread_locals", Units: "units"
+      OldLaunch: "old_launch", QuickCall: "quick_call",
+      Settings: "settings", Source: "source", ThreadLocals: "thread_locals", Units: "units"
     }.each { |name, file| autoload name, "#{__dir__}/cuda/internal/#{file}" }
   end
   private_constant :Internal

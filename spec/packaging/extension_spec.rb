@@ -11,7 +11,9 @@ RSpec.describe "Building and loading the extension" do
   after { FileUtils.remove_entry(folder) }
 
   def failure_of(*arguments, env: {})
-    clean = { "RUBYOPT" => nil, "RUBYLIB" => nil, "CARGO_TARGET_DIR" => nil }
+    # A relocated Ruby finds its standard library through RUBYLIB, so only the checkout is taken out of it.
+    library = ENV.fetch("RUBYLIB", "").split(":").reject { _1.start_with?(root) }.join(":")
+    clean = { "RUBYOPT" => nil, "RUBYLIB" => library, "CARGO_TARGET_DIR" => nil }
     output, status = Open3.capture2e(clean.merge(env), RbConfig.ruby, *arguments, chdir: folder)
     expect(status).not_to be_success
     output

@@ -94,7 +94,7 @@ module SGC
       def function(name)
         found = Native.module_function(self, name)
         # One object for each kernel, because old-style launches keep their settings in it.
-        (@functions ||= {})[found] ||= found
+        (@functions ||= {})[found] ||= Internal::QuickCall.add_to(found)
       end
 
       # @param name [String, Symbol]

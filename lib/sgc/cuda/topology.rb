@@ -60,7 +60,7 @@ module SGC
       end
 
       # @return [String]
-      def inspect = "#<#{self.class} #{devices.inspect}>"
+      def inspect = "#<#{Internal.short_name(self.class)} #{Internal.list(devices.map { _1.name || _1.type }, 3)}>"
 
       protected
 

@@ -98,15 +98,7 @@ module PublicApi
       end
     end
 
-    # The extension lists them when it refuses another.
-    def launch_keywords
-      SGC::CU::CUDevice.get(0).primary_context.with do
-        kernels = SGC::CU::CUModule.load(File.expand_path("../../fixtures/kernels.ptx", __dir__))
-        kernels.function("empty").call(unknown: true)
-      end
-    rescue ArgumentError => e
-      e.message[/valid ones are (.*)/, 1].scan(/\w+/).map(&:to_sym)
-    end
+    def launch_keywords = INTERNAL::QuickCall::KEYWORDS.map(&:to_sym)
 
     def constant_line(name, value)
       return "#{name} = #{value}" if value.is_a?(Module) && !definition?(name, value)

@@ -89,10 +89,9 @@ impl Core {
 
     #[inline(always)]
     pub fn enter(&self) -> Result<Entered> {
-        // One call tells both that the context is current and that it still exists.
-        // SAFETY: null stands for the current context, and the driver writes one integer.
-        let current = output(|it| unsafe { api::cuCtxGetId(std::ptr::null_mut(), it) });
-        if !self.destroyed.get() && current.is_ok_and(|id| Some(id) == self.driver_id) {
+        // SAFETY: it writes one handle.
+        let current = output(|it| unsafe { api::cuCtxGetCurrent(it) });
+        if current == Ok(self.handle) && !self.is_destroyed() {
             return Ok(Entered(None));
         }
         self.switch_to()
@@ -125,19 +124,6 @@ impl Core {
 
     pub fn recycle(&self, event: CUevent) {
         self.spare_events.borrow_mut().push(event);
-    }
-
-    /// Ends a wait with the side effects of the driver's own synchronize calls, if anything depends on them.
-    #[inline]
-    pub fn finish_wait(&self) -> Result<()> {
-        if self.needs_synchronize_call.get() { self.call_synchronize() } else { Ok(()) }
-    }
-
-    pub fn call_synchronize(&self) -> Result<()> {
-        let entered = self.enter()?;
-        let lane = self.lanes(1, &entered)?[0];
-        // SAFETY: the lane is alive. It never waits for a kernel, so this returns at once.
-        unsafe { api::cuStreamSynchronize(lane) }.to("finish a wait")
     }
 
     /// At least `count` private streams, for copies to and from pageable memory. None ever waits for a kernel.

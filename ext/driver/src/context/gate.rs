@@ -146,6 +146,13 @@ impl Gate {
         })
     }
 
+    /// A pool counts a free as done only after a synchronize call that covers its stream. Polling does not tell it.
+    pub fn synchronize_in_driver(self: &Arc<Self>) -> Result<()> {
+        let Some(_exclusion) = self.begin_context_wide_call() else { return Ok(()) };
+        // SAFETY: the context is current.
+        self.visit(|| unsafe { api::cuCtxSynchronize() }.to("wait for the context's work"))
+    }
+
     /// Waits for a moment when the context is idle.
     ///
     /// Freeing, loading a module and setting a limit wait for running kernels while they hold the driver's lock, which

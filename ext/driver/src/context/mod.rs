@@ -182,9 +182,10 @@ impl Context {
         Some(self.core.gate.release(move |gate| {
             gate.close();
             if let Ok(_pushed) = gate.push() {
-                for (_, address) in pooled {
-                    // SAFETY: the work that used it is over, and its owner sees that the context is destroyed.
-                    _ = unsafe { api::cuMemFree_v2(address) };
+                // SAFETY: the work that used the memory is over, and its owners see that the context is destroyed.
+                unsafe {
+                    pooled.into_iter().for_each(|(_, address)| _ = api::cuMemFreeAsync(address, std::ptr::null_mut()));
+                    _ = api::cuCtxSynchronize();
                 }
             }
             // SAFETY: the gate is closed, so no call is in flight and none will follow.

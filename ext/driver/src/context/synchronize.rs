@@ -43,7 +43,26 @@ impl Context {
         for (ticket, timeline) in &goals {
             timeline.note_passed(*ticket);
         }
-        self.core.finish_wait()
+        self.finish_wait()
+    }
+
+    /// Ends a wait with the side effects of the driver's own synchronize calls, if anything depends on them.
+    #[inline]
+    pub(crate) fn finish_wait(&self) -> Result<()> {
+        if self.core.needs_synchronize_call.get() { self.synchronize_idle_streams() } else { Ok(()) }
+    }
+
+    fn synchronize_idle_streams(&self) -> Result<()> {
+        let entered = self.core.enter()?;
+        let mut idle = SmallVec::<[_; 8]>::from_slice(&self.core.lanes(1, &entered)?[..1]);
+        for timeline in self.live_timelines().iter().filter(|it| it.has_unseen_frees.get() && !it.is_closed()) {
+            if timeline.is_idle(&entered)? {
+                timeline.has_unseen_frees.set(false);
+                idle.push(timeline.handle);
+            }
+        }
+        // SAFETY: the streams are open, and idle or never behind a kernel, so each call returns at once.
+        idle.into_iter().try_for_each(|stream| unsafe { api::cuStreamSynchronize(stream) }).to("finish a wait")
     }
 
     fn mark_everything(&self) -> Result<Everything> {

@@ -3,16 +3,13 @@
 use sgc_image::Scalar;
 use smallvec::SmallVec;
 
-use super::Function;
 use super::parameter::{Parameter, Takes, either_sign};
+use super::{Changed, Function};
 use crate::error::fail;
 use crate::memory::scalar;
 use crate::queue::{Access, Touch};
 use crate::{Error, Kind, Number, Region, Result};
 
-/// The classic limit on a kernel's arguments. Launches within it allocate nothing.
-const INLINE_BYTES: usize = 4096;
-static ZEROS: [u8; INLINE_BYTES] = [0; INLINE_BYTES];
 const INLINE_POINTERS: usize = 32;
 
 pub enum Argument<'a> {
@@ -32,7 +29,7 @@ pub enum Argument<'a> {
 /// The argument bytes of one launch, and the memory that they point to.
 pub struct Arguments<'a> {
     pub(super) function: &'a Function,
-    pub(super) bytes: SmallVec<[u8; INLINE_BYTES]>,
+    pub(super) bytes: Vec<u8>,
     pub(super) touches: SmallVec<[Touch; INLINE_POINTERS]>,
     given: usize,
 }
@@ -41,7 +38,10 @@ impl<'a> Arguments<'a> {
     /// Build it where it is used: it is too large to move on a hot path.
     #[inline(always)]
     pub fn new(function: &'a Function) -> Self {
-        Self { function, bytes: SmallVec::new(), touches: SmallVec::new(), given: 0 }
+        // The last launch's bytes are reused, so that a launch allocates nothing.
+        let mut bytes = function.settled.take().map(|settled| settled.bytes).unwrap_or_default();
+        bytes.clear();
+        Self { function, bytes, touches: SmallVec::new(), given: 0 }
     }
 
     fn expected_bytes(&self) -> Option<usize> {
@@ -59,10 +59,7 @@ impl<'a> Arguments<'a> {
                 function.signature()
             );
         }
-        match self.expected_bytes().unwrap_or(0) {
-            size @ ..=INLINE_BYTES => self.bytes.extend_from_slice(&ZEROS[..size]),
-            size => self.bytes.resize(size, 0),
-        }
+        self.bytes.resize(self.expected_bytes().unwrap_or(0), 0);
         Ok(())
     }
 
@@ -74,7 +71,7 @@ impl<'a> Arguments<'a> {
             let (signature, given) = (self.function.signature(), bytes.len());
             fail!(code::INVALID_VALUE, "{signature} takes {expected} bytes of arguments, but {given} were set");
         }
-        self.bytes = SmallVec::from_slice(&bytes[..expected]);
+        self.bytes = bytes[..expected].to_vec();
         self.given = self.function.parameter_count().unwrap_or(0);
         pointed_to.iter().try_for_each(|region| self.use_memory(region).map(drop))
     }
@@ -95,19 +92,9 @@ impl<'a> Arguments<'a> {
     /// The `quickly` methods take the commonest arguments in few instructions, which matters because the driver's own
     /// code evicts ours from the cache at every launch. When one answers false, `push` has the last word.
     #[inline(always)]
-    pub fn push_integer_quickly(&mut self, value: i64) -> bool {
-        self.next().is_some_and(|next| next.integers.contains(&value) && self.accept(next, value as u64))
-    }
-
-    #[inline(always)]
-    pub fn push_float_quickly(&mut self, value: f64) -> bool {
-        self.next().is_some_and(|next| match next.takes {
-            Takes::Scalar(Scalar::Float) => {
-                (value as f32).is_finite() && self.accept(next, (value as f32).to_bits().into())
-            }
-            Takes::Scalar(Scalar::Double) => self.accept(next, value.to_bits()),
-            _ => false,
-        })
+    pub fn push_number_quickly(&mut self, number: Changed) -> bool {
+        let Some(next) = self.next() else { return false };
+        next.plain_bits(number).is_some_and(|bits| self.accept(next, bits))
     }
 
     #[inline(always)]

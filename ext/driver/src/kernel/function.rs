@@ -1,12 +1,13 @@
 //! A kernel, and what the driver can tell about it.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use cudarc::driver::sys::CUfunction_attribute::{self, *};
 
 use super::Module;
 use super::parameter::{self, Parameter};
+use super::repeat::Settled;
 use crate::api::{self, CUfunction};
 use crate::context::Entered;
 use crate::error::{Attempt, fail, output};
@@ -24,6 +25,7 @@ pub struct Function {
     pub(super) grid_limits: [u32; 3],
     /// The last block that passed its checks.
     pub(super) checked_block: Cell<Option<[u32; 3]>>,
+    pub(super) settled: RefCell<Option<Settled>>,
     static_shared: u32,
     shared_limit: Cell<u32>,
     /// The last answer of `best_block_size`, with the shared bytes that it was for.
@@ -34,6 +36,7 @@ impl Function {
     pub(super) fn new(module: &Module, symbol: &str, handle: CUfunction) -> Result<Self> {
         let _entered = module.context.core.enter()?;
         let catalog = &module.catalog;
+        let ptx = catalog.ptx_parameters(symbol);
         // SAFETY: the function is loaded, and the driver writes one integer.
         let read = |attribute: CUfunction_attribute| unsafe {
             output(|it| api::cuFuncGetAttribute(it, attribute as u32, handle))
@@ -44,16 +47,13 @@ impl Function {
             most_threads: read(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
             static_shared: read(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
             shared_limit: Cell::new(read(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?),
-            parameters: parameter::plan(
-                catalog.source_parameters(symbol),
-                catalog.ptx_parameters(symbol),
-                layout(handle),
-            ),
+            parameters: parameter::plan(catalog.source_parameters(symbol), ptx, layout(handle, ptx.map(<[_]>::len))),
             has_globals: catalog.symbols.as_ref().is_none_or(|symbols| !symbols.globals.is_empty()),
             name: catalog.name_of(symbol).into(),
             module: module.clone(),
             handle,
             best_block: Cell::default(),
+            settled: RefCell::default(),
             checked_block: Cell::default(),
             grid_limits: module.context.device().launch_limits()?.grid,
         })
@@ -167,9 +167,10 @@ impl Function {
 }
 
 /// Each parameter's offset and size, from drivers since CUDA 12.4.
-fn layout(function: CUfunction) -> Option<Vec<(usize, usize)>> {
+/// Without a `count` it asks until the driver refuses, which compute-sanitizer reports as an error.
+fn layout(function: CUfunction, count: Option<usize>) -> Option<Vec<(usize, usize)>> {
     let mut layout = Vec::new();
-    loop {
+    while Some(layout.len()) != count {
         let (mut offset, mut size) = (0, 0);
         // SAFETY: the function is loaded, and the driver writes two sizes.
         match unsafe { api::cuFuncGetParamInfo(function, layout.len(), &mut offset, &mut size) } {
@@ -177,4 +178,5 @@ fn layout(function: CUfunction) -> Option<Vec<(usize, usize)>> {
             Err(failure) => return (failure.status == Some(code::INVALID_VALUE)).then_some(layout),
         }
     }
+    Some(layout)
 }

@@ -12,6 +12,7 @@ use cudarc::driver::sys::{
 };
 use sgc_loader::table::Failure;
 
+use super::repeat::Settled;
 use super::{Arguments, Function};
 use crate::api::{self, CUstream};
 use crate::error::{Attempt, Lazy, fail};
@@ -64,20 +65,19 @@ impl Arguments<'_> {
         if function.has_globals || timeline.is_capturing() {
             self.touches.push(Touch { memory: module.clone(), addresses: 0..u64::MAX, access: Access::Kernel });
         }
-        let (name, bytes) = (&function.name, &mut self.bytes);
+        let (name, runtime) = (&function.name, context.core.runtime());
         let label = Lazy(|| format!("{name}\ngrid {grid:?}, block {block:?}"));
-        let ticket = timeline.submit(&self.touches, &label, |stream| {
-            // SAFETY: the module and the memory are alive, the stream is open in the current context, and the bytes
-            // have the size that the kernel takes wherever that is known. What the kernel does is beyond the gem.
-            unsafe { function.queue(grid, block, launch, stream, bytes) }
-                .to(Lazy(|| {
-                    format!("launch {name} with grid {grid:?}, block {block:?} and {} shared bytes", launch.shared)
-                }))
-                .map_err(library::explain_no_kernels)
-        })?;
+        // SAFETY: `submit` has checked the module and the memory, and entered the stream's context.
+        let queue = |stream| unsafe { function.queue(grid, block, launch, stream, &mut self.bytes) };
+        let ticket = timeline.submit(&self.touches, &label, queue)?;
         if ticket > 0 {
-            context.core.runtime().launches.note(name, timeline, ticket);
+            runtime.launches.note(name, timeline, ticket);
         }
+        let is_simple = runtime.captures.get() == 0 && launch.cluster.is_none() && !launch.cooperative;
+        let repeatable = is_simple && self.touches.iter().all(|touch| touch.memory.is_live_in(&context.core));
+        let (epoch, bytes) = (if repeatable { runtime.epoch() } else { 0 }, std::mem::take(&mut self.bytes));
+        let settled = Settled { epoch, timeline: timeline.clone(), ticket, grid, block, shared: launch.shared, bytes };
+        function.settled.replace(Some(settled));
         Ok(())
     }
 }
@@ -204,9 +204,30 @@ impl Function {
     }
 
     /// # Safety
-    /// The function must be loaded, and the stream open, in the current context.
+    /// The function must be loaded, and the stream open, in the current context. The bytes must have the size that the
+    /// kernel takes, wherever that is known. What the kernel does is beyond the gem.
     #[inline(always)]
-    unsafe fn queue(
+    pub(super) unsafe fn queue(
+        &self,
+        grid: [u32; 3],
+        block: [u32; 3],
+        launch: &Launch,
+        stream: CUstream,
+        bytes: &mut [u8],
+    ) -> Result<()> {
+        let shared = launch.shared;
+        // SAFETY: the contract is the same.
+        unsafe { self.call_driver(grid, block, launch, stream, bytes) }
+            .to(Lazy(move || {
+                format!("launch {} with grid {grid:?}, block {block:?} and {shared} shared bytes", self.name)
+            }))
+            .map_err(library::explain_no_kernels)
+    }
+
+    /// # Safety
+    /// As for `queue`.
+    #[inline(always)]
+    unsafe fn call_driver(
         &self,
         [grid_x, grid_y, grid_z]: [u32; 3],
         [x, y, z]: [u32; 3],

@@ -7,6 +7,7 @@ mod launch;
 mod module;
 mod parameter;
 mod program;
+mod repeat;
 
 pub use arguments::{Argument, Arguments};
 pub use function::Function;
@@ -14,3 +15,4 @@ pub use launch::{Extent, Launch};
 pub use module::Module;
 pub(crate) use module::Resident;
 pub use program::Program;
+pub use repeat::Changed;

@@ -165,7 +165,10 @@ impl Module {
         let symbol = self.catalog.find(symbols, name, what)?.unwrap_or_else(|| name.into());
         let _entered = self.context.core.enter()?;
         match get(&CString::new(symbol.as_str()).unwrap_or_default()).to(format_args!("find the {what} {name:?}")) {
-            Err(error) if error.code() == Some(code::NOT_FOUND) => Err(self.catalog.not_found(symbols, name, what)),
+            // The second is the driver's answer when the name is that of another kind of symbol.
+            Err(error) if matches!(error.code(), Some(code::NOT_FOUND | code::INVALID_VALUE)) => {
+                Err(self.catalog.not_found(symbols, name, what))
+            }
             found => Ok((symbol, found?)),
         }
     }
@@ -191,9 +194,8 @@ fn load_image(gate: &Arc<Gate>, bytes: &[u8]) -> Result<Loaded> {
     });
     let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
     let handle = loaded.map_err(|error| with_log(error, image.format(), log.trim_end()))?;
-    // Part of a fatbin may be compressed, and UTF-16 hides the word too.
-    let may_print =
-        image.format() == Format::Fatbin || bytes.get(1..4).is_some_and(|it| it.contains(&0)) || mentions_printf(bytes);
+    // A fatbin that is wholly compressed shows neither its symbols nor the word.
+    let may_print = image.symbols().is_none() || mentions_printf(image.as_bytes_with_nul());
     Ok(Loaded { handle: Handle::new(handle), symbols: image.symbols().cloned(), may_print })
 }
 

@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 
 use sgc_image::{PtxClass, PtxParameter, Scalar, SourceParameter, SourceType};
 
+use super::Changed;
 use crate::memory::scalar;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,7 +31,7 @@ pub(super) struct Parameter {
     pub size: usize,
     pub spelling: String,
     /// The integers that it takes as they are, so that the commonest arguments skip the general conversion.
-    pub integers: RangeInclusive<i64>,
+    integers: RangeInclusive<i64>,
 }
 
 impl Parameter {
@@ -43,6 +44,21 @@ impl Parameter {
         };
         let (least, greatest) = range.unwrap_or((1, 0));
         Self { takes, offset, size, spelling, integers: least as i64..=greatest.min(i64::MAX.into()) as i64 }
+    }
+
+    /// The bits of a number that needs no further thought. For any other, the general conversion has the last word.
+    #[inline(always)]
+    pub fn plain_bits(&self, number: Changed) -> Option<u64> {
+        let real = match number {
+            Changed::Integer(value) if self.integers.contains(&value) => return Some(value as u64),
+            Changed::Integer(value) => value as f64,
+            Changed::Float(value) => value,
+        };
+        match self.takes {
+            Takes::Scalar(Scalar::Float) if (real as f32).is_finite() => Some((real as f32).to_bits().into()),
+            Takes::Scalar(Scalar::Double) => Some(real.to_bits()),
+            _ => None,
+        }
     }
 }
 

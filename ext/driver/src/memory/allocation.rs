@@ -273,6 +273,7 @@ impl Memory {
             library::check_not_forked()?;
         }
         self.freed.set(true);
+        self.runtime.unsettle();
         match self.release_when_unheld().zip(self.context()) {
             Some((task, context)) => context.core.await_release(&task),
             None => Ok(()),
@@ -348,6 +349,7 @@ impl Memory {
         let _entered = timeline.enter().map_err(|_| block)?;
         // SAFETY: the block has no other owner, and the open stream comes after every use of it.
         unsafe { api::cuMemFreeAsync(block.address, timeline.handle) }.map_err(|_| block)?;
+        timeline.has_unseen_frees.set(timeline.has_unseen_frees.get() || pool.has_threshold());
         context.pooled.borrow_mut().try_remove(block.index);
         Ok(())
     }

@@ -135,7 +135,7 @@ fn through_host(
         let holds = (device.region.memory.hold(), host.region.memory.hold());
         if staging.copy(context, on_device, on_host, bytes, way, &alive)? {
             drop(holds);
-            return context.core.finish_wait();
+            return context.finish_wait();
         }
     }
     alive()?;
@@ -157,7 +157,7 @@ fn through_host(
         }
     };
     copied.to(Lazy(|| format!("copy {bytes} bytes {way}")))?;
-    context.core.finish_wait()
+    context.finish_wait()
 }
 
 /// # Safety

@@ -28,10 +28,10 @@ impl Device {
     pub(super) fn finish_frees(&self) -> Result<()> {
         self.runtime.release_spares();
         for context in self.runtime.live_contexts().iter().filter(|context| context.device().is(self)) {
-            match context.synchronize(None) {
+            let gate = context.core.gate.clone();
+            match context.synchronize(None).and_then(|()| self.runtime.run(move || gate.synchronize_in_driver())) {
                 Err(error) if error.code() != Some(code::CONTEXT_IS_DESTROYED) => return Err(error),
-                // Only a real synchronize call tells the pool that the frees are complete.
-                _ => _ = context.core.call_synchronize(),
+                _ => {}
             }
         }
         Ok(())

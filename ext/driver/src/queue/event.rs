@@ -74,7 +74,7 @@ impl Event {
         let runtime = self.context.core.runtime();
         runtime.forbid_in_capture("wait for the device")?;
         runtime.wait_until(timeout, || self.query())?;
-        self.context.core.finish_wait()
+        self.context.finish_wait()
     }
 
     pub fn milliseconds_until(&self, stop: &Self) -> Result<f32> {

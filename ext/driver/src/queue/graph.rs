@@ -13,6 +13,7 @@ use super::{Access, Stream, Timeline, Touch};
 use crate::api::{self, CUgraph, CUgraphExec};
 use crate::context::gate::Exclusion;
 use crate::error::{Attempt, fail, output};
+use crate::memory::Memory;
 use crate::{Context, Error, Result, code, library};
 
 /// What a capture has seen.
@@ -23,6 +24,16 @@ struct Steps {
     name: Rc<str>,
     /// Keeps alive what the steps use, and orders each replay against other work on it.
     touches: Vec<Touch>,
+    /// Other contexts' memory that was within reach when it was recorded, and so must be at each replay.
+    of_peers: Vec<Rc<Memory>>,
+}
+
+impl Steps {
+    fn note_peers(mut self, context: &Context) -> Self {
+        let others = self.touches.iter().map(|touch| &touch.memory).filter(|it| !it.is_live_in(&context.core));
+        self.of_peers = others.filter(|memory| memory.check_reachable(context).is_ok()).cloned().collect();
+        self
+    }
 }
 
 pub(super) struct Recording {
@@ -100,6 +111,7 @@ impl Graph {
         unsafe { api::cuStreamBeginCapture_v2(stream.timeline.handle, CU_STREAM_CAPTURE_MODE_RELAXED as u32) }
             .to("begin a capture")?;
         runtime.captures.set(runtime.captures.get() + 1);
+        runtime.unsettle();
         stream.timeline.recording.replace(exclusion.map(|exclusion| Recording {
             steps: Steps::default(),
             seen: HashSet::new(),
@@ -109,7 +121,9 @@ impl Graph {
     }
 
     pub fn from_capture(stream: &Stream) -> Result<Self> {
-        let executable = stream.timeline.end_capture(|template, steps| Ok((instantiate(template)?, steps)))?;
+        let executable = stream
+            .timeline
+            .end_capture(|template, steps| Ok((instantiate(template)?, steps.note_peers(stream.context()))))?;
         Ok(Self { context: stream.context().clone(), executable: RefCell::new(Some(executable)) })
     }
 
@@ -125,7 +139,7 @@ impl Graph {
                     _ = api::cuGraphExecDestroy(std::mem::replace(executable, instantiate(template)?));
                 }
             }
-            *old_steps = steps;
+            *old_steps = steps.note_peers(&self.context);
             Ok(())
         })
     }
@@ -149,13 +163,9 @@ impl Graph {
         let _entered = timeline.enter_uncaptured("launch a graph")?;
         let slot = self.executable.borrow();
         let (executable, steps) = slot.as_ref().ok_or_else(destroyed)?;
-        for touch in &steps.touches {
-            let checked = touch.memory.check_beside(&self.context.core).and_then(|()| match touch.access {
-                Access::Kernel => touch.memory.check_reachable(&self.context),
-                _ => Ok(()),
-            });
-            checked.map_err(|error| error.reword(|cause| format!("cannot launch the graph: {cause}")))?;
-        }
+        let alive = steps.touches.iter().try_for_each(|touch| touch.memory.check_beside(&self.context.core));
+        let usable = alive.and_then(|()| steps.of_peers.iter().try_for_each(|it| it.check_reachable(&self.context)));
+        usable.map_err(|error| error.reword(|cause| format!("cannot launch the graph: {cause}")))?;
         let ticket = timeline.submit(&steps.touches, &"graph", |stream| {
             // SAFETY: the graph, the stream and all the memory and modules that it uses are alive.
             unsafe { api::cuGraphLaunch(*executable, stream) }.to("launch a graph").map_err(library::explain_no_kernels)

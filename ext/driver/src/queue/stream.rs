@@ -100,7 +100,7 @@ impl Stream {
     pub fn synchronize(&self, timeout: Option<Duration>) -> Result<()> {
         self.timeline.enter_uncaptured("wait for the device")?;
         self.timeline.drain(timeout, || self.check())?;
-        self.context.core.finish_wait()
+        self.context.finish_wait()
     }
 
     pub fn wait_event(&self, event: &Event, flags: u32) -> Result<()> {

@@ -39,6 +39,8 @@ pub(crate) struct Timeline {
     /// Bytes of small uploads that may still sit in the driver's own buffer.
     pub buffered_bytes: Cell<u64>,
     pub spares: Spares,
+    /// Whether it has freed memory of a pool that shrinks, since its last real synchronize call.
+    pub has_unseen_frees: Cell<bool>,
     pub(super) recording: RefCell<Option<Recording>>,
 }
 
@@ -56,6 +58,7 @@ impl Timeline {
             follows: RefCell::default(),
             buffered_bytes: Cell::default(),
             spares: Spares::default(),
+            has_unseen_frees: Cell::default(),
             recording: RefCell::default(),
         })
     }
@@ -70,6 +73,7 @@ impl Timeline {
     }
 
     pub fn last_ticket(&self) -> Ticket {
+        self.core.runtime().unsettle();
         self.queued.get()
     }
 
@@ -86,6 +90,7 @@ impl Timeline {
     }
 
     pub fn note_passed(&self, ticket: Ticket) {
+        self.core.runtime().unsettle();
         self.passed.set(self.passed.get().max(ticket));
         if self.has_passed(self.queued.get()) {
             self.buffered_bytes.set(0);
@@ -156,6 +161,7 @@ impl Timeline {
         if self.closed.get() {
             fail!(code::INVALID_HANDLE, "cannot wait for the work of a stream that was destroyed after an error");
         }
+        self.core.runtime().unsettle();
         let event = self.core.spare_event(entered)?;
         // SAFETY: the stream is open, and the event is of its context.
         unsafe { api::cuEventRecord(event, self.handle) }.inspect_err(|_| self.core.recycle(event)).to(ATTEMPT)?;
@@ -232,18 +238,18 @@ impl Timeline {
         self.wait(self.next_ticket(), deadline.left(), still_wanted)
     }
 
-    /// Whether work queued now is already known to come after `ticket` on `other`.
+    /// Whether the stream is known to be past `ticket` on `other` by the time it is idle.
     pub fn comes_after(&self, other: &Self, ticket: Ticket) -> bool {
-        let with_default = self.handle.is_null() || other.handle.is_null();
         self.serial == other.serial
             || other.has_passed(ticket)
-            || (with_default && self.blocking && other.blocking && self.core.is(&other.core) && !other.closed.get())
             || self.follows.borrow().iter().any(|&(serial, covered)| serial == other.serial && covered >= ticket)
     }
 
     /// Makes this stream's later work wait for `ticket` on `other`, without blocking the host.
     pub fn follow(&self, other: &Self, ticket: Ticket) -> Result<()> {
-        if self.comes_after(other, ticket) {
+        let with_default = self.handle.is_null() || other.handle.is_null();
+        let implicit = with_default && self.blocking && other.blocking && self.core.is(&other.core);
+        if (implicit && !other.closed.get()) || self.comes_after(other, ticket) {
             return Ok(());
         }
         let Some(theirs) = other.core.enter_unless_gone()? else { return Ok(()) };
@@ -274,6 +280,7 @@ impl Timeline {
         self.abandon_capture();
         let marked = self.mark();
         self.closed.set(true);
+        self.core.runtime().unsettle();
         let Some(_entered) = self.core.enter_unless_gone()? else { return Ok(()) };
         // SAFETY: the stream was open until now, and no helper thread uses a program's stream.
         marked.and(unsafe { api::cuStreamDestroy_v2(self.handle) }.to("destroy a stream"))

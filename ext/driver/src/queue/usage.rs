@@ -146,6 +146,9 @@ impl Touch {
 
     fn note_anew(&self, timeline: &Rc<Timeline>, ticket: Ticket) {
         let usage = &self.memory.usage;
+        if self.access != Access::Kernel {
+            self.memory.runtime.unsettle();
+        }
         let mut uses = usage.uses.borrow_mut();
         let same = uses.iter().position(|it| Rc::ptr_eq(&it.timeline, timeline) && it.access == self.access);
         let index = same.unwrap_or_else(|| self.add_use(&mut uses, timeline));

@@ -46,6 +46,7 @@ pub struct Runtime {
     contexts: RefCell<Vec<Weak<Context>>>,
     abandoned: RefCell<Vec<job::Abandoned>>,
     serials: Cell<u64>,
+    epoch: Cell<u64>,
     pub(crate) captures: Cell<usize>,
     pub(crate) launches: fault::RecentLaunches,
     pub(crate) host_pressure: Pressure,
@@ -63,6 +64,7 @@ impl Runtime {
             contexts: RefCell::default(),
             abandoned: RefCell::default(),
             serials: Cell::default(),
+            epoch: Cell::new(1),
             captures: Cell::default(),
             launches: fault::RecentLaunches::default(),
             host_pressure: Pressure::new(HOST_PRESSURE_FLOOR),
@@ -119,6 +121,17 @@ impl Runtime {
     /// A number that no other object of this process has had. The driver reuses addresses, so they cannot serve.
     pub(crate) fn next_serial(&self) -> u64 {
         self.serials.replace(self.serials.get() + 1)
+    }
+
+    /// Changes whenever a launch can no longer be repeated unchecked. Never zero.
+    #[inline(always)]
+    pub(crate) fn epoch(&self) -> u64 {
+        self.epoch.get()
+    }
+
+    #[inline(always)]
+    pub(crate) fn unsettle(&self) {
+        self.epoch.set(self.epoch.get() + 1);
     }
 
     pub(crate) fn register(&self, context: &Rc<Context>) {

@@ -43,7 +43,7 @@ fn create(device: DeviceObj, keep: Value) -> Result<PoolObj> {
 }
 
 fn destroy(pool: PoolObj) -> Result<()> {
- crate::host::runtime().initialise()?;
+    crate::host::runtime().initialise()?;
     if pool.is_default {
         fail!(code::INVALID_VALUE, "cannot destroy a device's default memory pool");
     }

@@ -1,5 +1,6 @@
 //! One file for each Ruby class.
 
+mod arguments;
 mod buffer;
 mod context;
 mod device;
@@ -36,6 +37,7 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
         memory_pool::init,
         device_array::init,
         module::init,
+        arguments::init,
         function::init,
         program::init,
         graph::init,

@@ -5,6 +5,7 @@ use std::cell::RefCell;
 use magnus::{RClass, RString};
 use sgc_driver::Module;
 
+use super::arguments::Kernel;
 use super::place::Place;
 use super::program::ProgramObj;
 use crate::error::{Result, fail};
@@ -55,7 +56,9 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
         .function(c"module_new", |class: RClass| Ok(Obj::of_class(class, ModuleSlot::default())))
         .function(c"module_load", load)
         .function(c"module_load_program", load_program)
-        .function(c"module_function", |slot: ModuleObj, name: String| Ok(Obj::new(slot.loaded()?.function(&name)?)))
+        .function(c"module_function", |slot: ModuleObj, name: String| {
+            Ok(Obj::new(Kernel::new(slot.loaded()?.function(&name)?)))
+        })
         .function(c"module_global", |slot: ModuleObj, name: String| {
             Ok(Place::wrap(slot.loaded()?.global(&name)?, None))
         });

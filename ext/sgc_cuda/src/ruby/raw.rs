@@ -101,11 +101,17 @@ impl Name {
     }
 }
 
+/// The elements. `read` must run no Ruby code.
+#[inline(always)]
+pub fn peek_array<T>(array: RArray, read: impl FnOnce(&[Value]) -> T) -> T {
+    // SAFETY: `read` gets no way to keep the slice, and its callers run no Ruby code in it.
+    read(unsafe { array.as_slice() })
+}
+
 /// An element, or nil past the end: converting one element may run code that shortens the Array.
 #[inline(always)]
 pub fn element(array: RArray, index: usize) -> Value {
-    // SAFETY: the slice is used before any Ruby code can run.
-    unsafe { array.as_slice() }.get(index).copied().unwrap_or_else(nil)
+    peek_array(array, |values| values.get(index).copied().unwrap_or_else(nil))
 }
 
 pub fn array_with_room(capacity: u64) -> Result<Value> {

@@ -22,7 +22,7 @@ module SGC
         def type = self["Type"]
 
         # @return [String]
-        def inspect = "#<#{self.class} #{type.inspect}>"
+        def inspect = "#<#{Internal.short_name(self.class)} #{type.inspect}>"
 
         private
 

@@ -119,7 +119,7 @@ module SGC
         end
 
         # @return [String]
-        def inspect = "#<#{[self.class, type.inspect, id, name&.inspect].compact.join(" ")}>"
+        def inspect = "#<#{[Internal.short_name(self.class), type.inspect, id, name&.inspect].compact.join(" ")}>"
 
         private
 

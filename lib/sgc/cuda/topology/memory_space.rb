@@ -33,7 +33,7 @@ module SGC
         def usage = self["Usage"]
 
         # @return [String]
-        def inspect = "#<#{self.class} #{type.inspect} #{size} bytes>"
+        def inspect = "#<#{Internal.short_name(self.class)} #{type.inspect} #{Internal::Units.bytes(size)}>"
 
         private
 
