@@ -35,7 +35,13 @@ module Bench
         [row(work, ruby(name), cpp(:launch), at_most(1.15)),
          *[cupy(:launch), core(:launch)].map { |peer| row(work, ruby(name), peer, FASTER) }]
       end
-      latency([row("launch_kernel", ruby(:launch_kernel), cpp(:launch), at_most(1.1)), *calls], batch: 500)
+      latency([*positional_launches, *calls], batch: 500)
+    end
+
+    def positional_launches
+      [row("launch_kernel", ruby(:launch_kernel), cpp(:launch), at_most(1.1)),
+       row("launch_kernel, a new Array each", ruby(:launch_new_list), cpp(:launch)),
+       row("launch_kernel, other memory each", ruby(:launch_other_arrays), cpp(:launch))]
     end
 
     def waits

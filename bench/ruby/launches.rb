@@ -11,7 +11,23 @@ module Cases
     TIMEOUT_KERNEL_NS = 200_000_000
     DEADLINE = 0.02
 
+    # The C++ side builds its argument list once too.
     def launch_kernel
+      with_saxpy do |saxpy, x, y, stream|
+        arguments = [2.0, x, y, 256]
+        clock { |left| saxpy.launch_kernel(1, 1, 1, 256, 1, 1, 0, stream, arguments) while (left -= 1) >= 0 }
+      end
+    end
+
+    # No launch has the memory of the one before, so each is checked in full.
+    def launch_other_arrays
+      with_saxpy do |saxpy, x, y, stream|
+        lists = [[2.0, x, y, 256], [2.0, x[0..], y[0..], 256]]
+        clock { |left| saxpy.launch_kernel(1, 1, 1, 256, 1, 1, 0, stream, lists[left & 1]) while (left -= 1) >= 0 }
+      end
+    end
+
+    def launch_new_list
       with_saxpy do |saxpy, x, y, stream|
         clock { |left| saxpy.launch_kernel(1, 1, 1, 256, 1, 1, 0, stream, [2.0, x, y, 256]) while (left -= 1) >= 0 }
       end
@@ -70,9 +86,10 @@ module Cases
     end
 
     def launch_and_wait(saxpy, x, y, stream, awaited)
+      arguments = [2.0, x, y, 256]
       clock do |left|
         while (left -= 1) >= 0
-          saxpy.launch_kernel(1, 1, 1, 256, 1, 1, 0, stream, [2.0, x, y, 256])
+          saxpy.launch_kernel(1, 1, 1, 256, 1, 1, 0, stream, arguments)
           awaited.synchronize
         end
       end
