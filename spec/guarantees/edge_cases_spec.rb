@@ -100,29 +100,69 @@ RSpec.describe "Rare combinations" do
       RUBY
     end
 
+    # Peer access between primary contexts lasts, so these have a pair of their own.
+    def replay_without_peer_access
+      CUContext.create(CUDevice.get(1)) do |peer|
+        array = CUDeviceArray.zeros(:int, 1)
+        CUContext.create(device) do |own|
+          own.enable_peer_access(peer)
+          graph = yield array
+          own.disable_peer_access(peer)
+          graph.launch
+        end
+      end
+    end
+
     it "refuses a graph whose kernel can no longer reach a peer's memory" do
-      array = second.with { CUDeviceArray.zeros(:int, 1) }
-      function = kernels.function("read_answer")
-      primary.enable_peer_access(second)
-      begin
-        graph = launching { CUGraph.capture { function.call(array, threads: 1) } }
-      ensure
-        primary.disable_peer_access(second)
+      capture = lambda do |array|
+        function = kernels.function("read_answer")
+        CUGraph.capture { function.call(array, threads: 1) }
       end
 
-      expect { graph.launch }.to raise_error(CUPeerAccessNotEnabledError, /cannot launch the graph/)
+      expect { replay_without_peer_access(&capture) }.to raise_error(CUPeerAccessNotEnabledError, /launch the graph/)
     end
 
     it "refuses a graph whose fill can no longer reach a peer's memory" do
-      array = second.with { CUDeviceArray.zeros(:int, 1) }
-      primary.enable_peer_access(second)
-      begin
-        graph = CUGraph.capture { |stream| CUMemory.memset_async(array, 1, 4, stream) }
-      ensure
-        primary.disable_peer_access(second)
-      end
+      capture = ->(array) { CUGraph.capture { |stream| CUMemory.memset_async(array, 1, 4, stream) } }
 
-      expect { graph.launch }.to raise_error(CUPeerAccessNotEnabledError, /cannot launch the graph/)
+      expect { replay_without_peer_access(&capture) }.to raise_error(CUPeerAccessNotEnabledError, /launch the graph/)
+    end
+  end
+
+  describe "of pools" do
+    it "survives pools that are dropped while cuBLAS handles are being released", :gpu do
+      expect(output_of(<<~RUBY)).to eq("done")
+        CUDevice.get(0).select
+        x = CUDeviceArray.zeros(:float, 8)
+        blas = SGC::CU.libraries[:cublas]
+        12.times do
+          30.times do
+            CUBlas.new.scal(2, x) if blas
+            CUDeviceArray.new(:float, 16 << 10, allocator: CUMemoryPool.create)
+          end
+          GC.start
+        end
+        print "done"
+      RUBY
+    end
+
+    it "makes more pools than the driver can hold at once, if they are dropped", :gpu do
+      expect(output_of("print Array.new(600) { CUMemoryPool.create(0).device.ordinal }.uniq")).to eq("[0]")
+    end
+
+    it "keeps a dropped pool until no helper is inside the driver", :simulated do
+      pool = CUMemoryPool.create
+      pointer = CUDevice.malloc(4)
+      before = native.calls("cuMemPoolDestroy")
+      freeing = busy do
+        Thread.new { pointer.free }.tap do |thread|
+          eventually { pointer.freed? && thread.stop? }
+          expect { pool.destroy }.not_to(change { native.calls("cuMemPoolDestroy") })
+        end
+      end
+      freeing.join
+
+      expect(eventually { native.census && native.calls("cuMemPoolDestroy") > before }).to be(true)
     end
   end
 

@@ -4,6 +4,8 @@
 require_relative "prelude"
 
 begin
+  # Ruby 4.0 warns before it fails to load a gem that it used to bundle.
+  $VERBOSE = nil
   require "fiddle"
 rescue LoadError => e
   puts JSON.generate(skip: "Fiddle cannot be loaded: #{e.message}")

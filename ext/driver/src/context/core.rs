@@ -12,7 +12,7 @@ use crate::error::{Attempt, output};
 use crate::runtime::{Handle, Task};
 use crate::{Device, Result, Runtime, code, library};
 
-pub(crate) const BOUNCE_BYTES: usize = 256 << 10;
+pub(crate) const BOUNCE_BYTES: usize = 512 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Origin {

@@ -189,7 +189,14 @@ impl Context {
                 }
             }
             // SAFETY: the gate is closed, so no call is in flight and none will follow.
-            unsafe { api::cuCtxDestroy_v2(handle.raw()) }.to("destroy a context")
+            let destroyed = unsafe { api::cuCtxDestroy_v2(handle.raw()) }.to("destroy a context");
+            // A context's megabytes of host memory would otherwise stay in the arenas of threads that have ended.
+            // SAFETY: it only returns free memory to the system.
+            #[cfg(target_env = "gnu")]
+            unsafe {
+                libc::malloc_trim(0)
+            };
+            destroyed
         }))
     }
 }

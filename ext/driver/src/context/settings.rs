@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{Context, gate};
 use crate::error::{Attempt, Lazy, output};
-use crate::{Kind, Result, api};
+use crate::{Result, api};
 
 /// How long a reading of free memory waits for releases that are already under way.
 const RELEASE_GRACE: Duration = Duration::from_millis(250);
@@ -65,11 +65,8 @@ impl Context {
     pub fn memory_info(&self) -> Result<(usize, usize)> {
         self.check()?;
         let runtime = self.core.runtime();
+        runtime.wait_at_most(RELEASE_GRACE, || !gate::releases_pending() || runtime.captures.get() > 0)?;
         runtime.tidy();
-        match runtime.wait_until(Some(RELEASE_GRACE), || Ok(!gate::releases_pending() || runtime.captures.get() > 0)) {
-            Err(error) if !matches!(error.kind(), Kind::Timeout) => return Err(error),
-            _ => {}
-        }
         let _entered = self.core.enter()?;
         let (mut free, mut total) = (0, 0);
         // SAFETY: it writes two sizes.

@@ -141,16 +141,15 @@ fn through_host(
     alive()?;
     let entered = context.core.enter()?;
     let lane = context.core.lanes(1, &entered)?[0];
-    let bounce =
-        (way == Direction::Download && bytes <= BOUNCE_BYTES as u64).then(|| context.core.bounce(&entered)).flatten();
-    // SAFETY: both ends are alive and in bounds, the bounce buffer is large enough, and each copy is over on return.
+    let bounce = (way == Direction::Download).then(|| context.core.bounce(&entered)).flatten();
+    // SAFETY: both ends are alive and in bounds, each step fits the bounce buffer, and each copy is over on return.
     let copied = unsafe {
         match (way, bounce) {
-            (Direction::Download, Some(bounce)) => {
-                api::cuMemcpyDtoHAsync_v2(bounce.cast(), on_device, bytes as usize, lane)
-                    .and_then(|()| spin_until_idle(lane))
-                    .map(|()| std::ptr::copy_nonoverlapping(bounce, on_host as *mut u8, bytes as usize))
-            }
+            (Direction::Download, Some(bounce)) => (0..bytes).step_by(BOUNCE_BYTES).try_for_each(|done| {
+                let step = BOUNCE_BYTES.min((bytes - done) as usize);
+                api::cuMemcpyDtoHAsync_v2(bounce.cast(), on_device + done, step, lane)?;
+                spin_until_idle(lane).map(|()| std::ptr::copy_nonoverlapping(bounce, (on_host + done) as *mut u8, step))
+            }),
             (Direction::Download, None) => api::cuMemcpyDtoHAsync_v2(on_host as _, on_device, bytes as usize, lane),
             (Direction::Upload, _) => api::cuMemcpyHtoDAsync_v2(on_device, on_host as _, bytes as usize, lane)
                 .and_then(|()| spin_until_idle(lane)),

@@ -9,7 +9,7 @@ use cudarc::driver::sys::{CUmemAccessDesc, CUmemAllocationType, CUmemLocation, C
 
 use crate::api::{self, CUmemoryPool};
 use crate::error::{Attempt, fail, output};
-use crate::{Device, Result, library};
+use crate::{Device, Result, Runtime, jobs_in_flight, library};
 
 const KEEP_ALL: u64 = u64::MAX;
 
@@ -53,8 +53,12 @@ impl Pool {
         let mut properties: CUmemPoolProps = unsafe { std::mem::zeroed() };
         properties.allocType = CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
         properties.location = location(device);
-        // SAFETY: it reads the properties and writes one handle.
-        let handle = output(|it| unsafe { api::cuMemPoolCreate(it, &properties) }).to("create a memory pool")?;
+        device.runtime.destroy_dropped_pools();
+        // Each pool reserves much address space, so a process can have only a hundred or so.
+        let handle = device.retry_after_reclaiming(|| {
+            // SAFETY: it reads the properties and writes one handle.
+            output(|it| unsafe { api::cuMemPoolCreate(it, &properties) }).to("create a memory pool")
+        })?;
         Self::adopt(device, handle, keep.unwrap_or(KEEP_ALL), true)
     }
 
@@ -129,11 +133,22 @@ impl Device {
     }
 }
 
+impl Runtime {
+    /// The driver crashes if a pool is destroyed while another thread is in `cuCtxSynchronize`, as cuBLAS makes our
+    /// helpers be. So dropped pools wait for a moment with no helper at work. Only this thread can start one.
+    pub(crate) fn destroy_dropped_pools(&self) {
+        if !self.dropped_pools.borrow().is_empty() && !jobs_in_flight() {
+            // SAFETY: each has no owner left. The driver keeps a pool until its last queued free is done.
+            self.dropped_pools.take().into_iter().for_each(|pool| _ = unsafe { api::cuMemPoolDestroy(pool) });
+        }
+    }
+}
+
 impl Drop for Pool {
     fn drop(&mut self) {
         if self.owned {
-            // SAFETY: this is the only owner. The driver keeps the pool until its last allocation is freed.
-            _ = unsafe { api::cuMemPoolDestroy(self.handle) };
+            self.device.runtime.dropped_pools.borrow_mut().push(self.handle);
+            self.device.runtime.destroy_dropped_pools();
         }
     }
 }

@@ -101,6 +101,10 @@ pub(crate) fn start_thread(work: impl FnOnce() + Send + 'static) -> Result<()> {
         unsafe {
             let mut signals = std::mem::MaybeUninit::uninit();
             libc::sigfillset(signals.as_mut_ptr());
+            // A crash in a library should still get the interpreter's report.
+            for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE] {
+                libc::sigdelset(signals.as_mut_ptr(), fault);
+            }
             libc::pthread_sigmask(libc::SIG_BLOCK, signals.as_ptr(), std::ptr::null_mut());
         }
         work();
@@ -145,8 +149,9 @@ impl Runtime {
         Err(waited.expect_err("a wait without a result was interrupted"))
     }
 
-    /// Releases what interrupted jobs have produced since.
+    /// Releases what interrupted jobs have produced since, and what had to wait for jobs to end.
     pub fn tidy(&self) {
+        self.destroy_dropped_pools();
         let mut abandoned = self.abandoned.take();
         abandoned.retain_mut(|dispose| !dispose());
         self.abandoned.borrow_mut().append(&mut abandoned);

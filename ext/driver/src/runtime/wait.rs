@@ -33,6 +33,12 @@ impl Runtime {
         if ready()? { Ok(()) } else { self.keep_polling(timeout, &mut ready) }
     }
 
+    /// For something that is worth a short wait, but no error.
+    pub(crate) fn wait_at_most(&self, patience: Duration, ready: impl Fn() -> bool) -> Result<()> {
+        let end = Instant::now() + patience;
+        self.wait_until(None, || Ok(ready() || Instant::now() >= end))
+    }
+
     fn keep_polling(&self, timeout: Option<Duration>, ready: &mut dyn FnMut() -> Result<bool>) -> Result<()> {
         self.forbid_in_capture("wait")?;
         let spin = if self.host.is_alone() { LONE_SPIN } else { SHARED_SPIN };

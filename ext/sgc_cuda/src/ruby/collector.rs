@@ -79,6 +79,7 @@ unsafe extern "C" fn after_collection(_: *mut c_void) {
 /// Drops all that the GC has freed. It never waits, raises or runs Ruby code.
 pub fn release_garbage() {
     let garbage = std::mem::take(&mut *GARBAGE.lock().unwrap_or_else(PoisonError::into_inner));
-    drop(garbage);
+    // First, while the helpers that the last collection started have had the longest to finish.
     host::runtime().tidy();
+    drop(garbage);
 }
