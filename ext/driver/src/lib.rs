@@ -26,7 +26,7 @@ pub use device::Device;
 pub use error::{Error, Kind, Result, code};
 pub use kernel::{Argument, Arguments, Changed, Extent, Function, Launch, Module, Program, generate};
 pub use library::{available, driver_version, is_forked, is_simulated, libraries, simulation};
-pub use linalg::{Blas, Csr, Product, Session, Sparse, Vector};
+pub use linalg::{Blas, Bound, Csr, Product, Sparse, Vector};
 pub use memory::{Allocator, Number, Pool, Region, Transfer, scalar};
 pub use queue::{Event, Graph, Stream};
 pub use runtime::{Host, Runtime, jobs_in_flight};

@@ -10,7 +10,7 @@ use sgc_image::Scalar;
 use sgc_loader::table::Failure;
 use sgc_loader::toolkit::Component;
 
-use super::{Library, REALS, Session, Vector, by_address};
+use super::{Bound, Library, REALS, Vector, by_address};
 use crate::memory::scalar;
 use crate::{Allocator, Number, Region, Result, Stream, Transfer, code};
 
@@ -88,7 +88,7 @@ pub struct Product {
     pub transpose_b: bool,
 }
 
-pub struct Blas(pub Session);
+pub struct Blas(pub Bound);
 
 fn area(rows: u64, columns: u64) -> u128 {
     u128::from(rows) * u128::from(columns)
@@ -100,7 +100,7 @@ fn pitch(columns: u64) -> i64 {
 
 impl Blas {
     pub fn new(stream: Rc<Stream>) -> Result<Self> {
-        Session::new(&CUBLAS, stream).map(Self)
+        Bound::new(&CUBLAS, stream).map(Self)
     }
 
     pub fn axpy(&self, alpha: Number, x: &Vector, y: &Vector, capture: Option<&Stream>) -> Result<()> {

@@ -126,8 +126,8 @@ impl Library {
     }
 }
 
-/// A library's handle, made on first use.
-pub struct Session {
+/// A library's handle, bound to a stream and made on first use.
+pub struct Bound {
     library: &'static Library,
     stream: Rc<Stream>,
     handle: Rc<Owned>,
@@ -135,7 +135,7 @@ pub struct Session {
 
 struct Owned(Cell<*mut c_void>, &'static Library, Rc<crate::Context>);
 
-impl Session {
+impl Bound {
     fn new(library: &'static Library, stream: Rc<Stream>) -> Result<Self> {
         stream.check()?;
         Ok(Self {
@@ -197,7 +197,7 @@ impl Session {
         vectors.iter().try_for_each(|vector| vector.region.memory.check_reachable(self.stream.context()))
     }
 
-    /// Queues a call on the session's stream, or on `capture`, the stream of an open capture block.
+    /// Queues a call on its own stream, or on `capture`, the stream of an open capture block.
     fn submit(
         &self,
         label: &str,

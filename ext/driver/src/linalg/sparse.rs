@@ -12,7 +12,7 @@ use sgc_image::Scalar;
 use sgc_loader::table::Failure;
 use sgc_loader::toolkit::Component;
 
-use super::{Csr, Library, Session, Vector, by_address};
+use super::{Bound, Csr, Library, Vector, by_address};
 use crate::error::output;
 use crate::{Allocator, Number, Region, Result, Stream, code, library};
 
@@ -117,11 +117,11 @@ impl Drop for Operands {
     }
 }
 
-pub struct Sparse(pub Session);
+pub struct Sparse(pub Bound);
 
 impl Sparse {
     pub fn new(stream: Rc<Stream>) -> Result<Self> {
-        Session::new(&CUSPARSE, stream).map(Self)
+        Bound::new(&CUSPARSE, stream).map(Self)
     }
 
     /// `y = alpha * matrix * x + beta * y`.

@@ -6,7 +6,7 @@ module SGC
       # A JSON number that a Float would change, such as `1e999` or one with thirty digits after the point. It is kept
       # as text, and written back as it was read.
       class Decimal
-        private_class_method :new
+        private_class_method :new, :allocate
 
         def initialize(text)
           @text = text.dup.freeze

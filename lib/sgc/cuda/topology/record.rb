@@ -24,7 +24,7 @@ module SGC
       # What a topology and its parts share. Each is one JSON object, whose keys stay in their order in `fields`,
       # known or not. A class defines `read(source)`, and `lists` if it holds other records.
       module Record
-        def self.included(record_class) = record_class.extend(Restoring)
+        def self.included(record_class) = record_class.extend(Restoring).private_class_method(:allocate)
 
         # @param key [String] any key of the JSON object, known to this gem or not
         # @return [Object, nil] its value in {#to_h}
