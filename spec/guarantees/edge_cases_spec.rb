@@ -129,6 +129,15 @@ RSpec.describe "Rare combinations" do
     end
   end
 
+  it "collects dropped streams before they pile up, though they make little garbage", :simulated do
+    expect(Integer(output_of(<<~RUBY))).to be < 200
+      CUDevice.get(0).select
+      native = SGC.const_get(:Internal)::Native
+      GC.disable
+      print (1..1000).map { |made| CUStream.create && made - native.calls("cuStreamDestroy") }.max
+    RUBY
+  end
+
   describe "of pools" do
     it "survives pools that are dropped while cuBLAS handles are being released", :gpu do
       expect(output_of(<<~RUBY)).to eq("done")

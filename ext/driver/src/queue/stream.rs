@@ -1,5 +1,6 @@
 //! A stream as programs see it.
 
+use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -7,6 +8,7 @@ use cudarc::driver::sys::CUstream_flags::CU_STREAM_NON_BLOCKING;
 
 use super::{Event, Timeline};
 use crate::error::{Attempt, fail, output};
+use crate::runtime::Charge;
 use crate::{Context, Result, api, code, library};
 
 pub(crate) const NON_BLOCKING: u32 = CU_STREAM_NON_BLOCKING as u32;
@@ -14,6 +16,7 @@ pub(crate) const NON_BLOCKING: u32 = CU_STREAM_NON_BLOCKING as u32;
 pub struct Stream {
     context: Rc<Context>,
     pub(crate) timeline: Rc<Timeline>,
+    charge: Cell<Option<Charge>>,
 }
 
 impl Context {
@@ -61,11 +64,13 @@ impl Stream {
                 fail!(Range, "stream priority {priority} is outside this device's range of {greatest}..{least}");
             }
         }
-        Ok(Self { context: context.clone(), timeline: context.open_timeline(flags, priority.unwrap_or(0))? })
+        let runtime = context.core.runtime();
+        let charge = Cell::new(Some(runtime.stream_pressure.charge(runtime, 1)?));
+        Ok(Self { context: context.clone(), timeline: context.open_timeline(flags, priority.unwrap_or(0))?, charge })
     }
 
     pub fn default_of(context: &Rc<Context>) -> Self {
-        Self { context: context.clone(), timeline: context.default_timeline.clone() }
+        Self { context: context.clone(), timeline: context.default_timeline.clone(), charge: Cell::default() }
     }
 
     pub fn context(&self) -> &Rc<Context> {
@@ -128,6 +133,7 @@ impl Stream {
     }
 
     fn close(&self) -> Result<()> {
+        self.charge.take();
         self.context.release_spares_of(&self.timeline);
         self.timeline.close()
     }

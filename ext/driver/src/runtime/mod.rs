@@ -21,6 +21,8 @@ use crate::memory::Staging;
 use crate::{Context, Device, Result, api, library};
 
 const HOST_PRESSURE_FLOOR: u64 = 256 << 20;
+/// The driver takes about half a MiB of the device for each stream, and keeps as much as it ever needed at once.
+const STREAM_PRESSURE_FLOOR: u64 = 128;
 
 /// The language runtime above this crate. Each method may run other code that calls back in.
 pub trait Host {
@@ -51,6 +53,8 @@ pub struct Runtime {
     pub(crate) captures: Cell<usize>,
     pub(crate) launches: fault::RecentLaunches,
     pub(crate) host_pressure: Pressure,
+    /// Counts streams, not bytes.
+    pub(crate) stream_pressure: Pressure,
     pub(crate) staging: Staging,
 }
 
@@ -70,6 +74,7 @@ impl Runtime {
             captures: Cell::default(),
             launches: fault::RecentLaunches::default(),
             host_pressure: Pressure::new(HOST_PRESSURE_FLOOR),
+            stream_pressure: Pressure::new(STREAM_PRESSURE_FLOOR),
             staging: Staging::default(),
         }))
     }

@@ -8,8 +8,8 @@ use crate::{Result, library};
 
 /// Getting the interpreter back from a busy thread costs a whole time slice, so short waits never give it up.
 const SHARED_SPIN: Duration = Duration::from_micros(150);
-/// The shortest sleep takes about 75 µs, which only longer waits can hide.
-const LONE_SPIN: Duration = Duration::from_millis(4);
+/// Waking from a sleep takes 75 µs or more, which only longer waits can hide. Signals wait this long at most.
+const LONE_SPIN: Duration = Duration::from_millis(20);
 /// Sleeping this fraction of the time waited so far bounds how late the wait ends.
 const SLEEP_DIVISOR: u32 = 128;
 const LONGEST_SLEEP: Duration = Duration::from_millis(1);
