@@ -31,6 +31,13 @@ RSpec.configure do |config|
   config.before(:suite) { puts "Driver: #{CUDevice.get(0).name}, Ruby #{RUBY_VERSION}" }
   config.after(:suite) { FileUtils.rm_rf(ENV.fetch("SGC_CUDA_CACHE_DIR")) }
 
+  # With M:N threads, Ruby 4.0 can crash at exit if it frees the VM while a thread that it has just killed is still
+  # leaving its native one. So Timeout's thread, and any other, ends well before that.
+  config.after(:suite) do
+    (Thread.list - [Thread.main]).each(&:kill).each(&:join)
+    sleep 0.5 if RUBY_DESCRIPTION.include?("+MN")
+  end
+
   # An example starts on device 0's primary context, or with an empty stack if it is tagged :no_context.
   config.around do |example|
     CUDevice.get(0).select unless example.metadata[:no_context]
