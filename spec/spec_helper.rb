@@ -31,8 +31,8 @@ RSpec.configure do |config|
   config.before(:suite) { puts "Driver: #{CUDevice.get(0).name}, Ruby #{RUBY_VERSION}" }
   config.after(:suite) { FileUtils.rm_rf(ENV.fetch("SGC_CUDA_CACHE_DIR")) }
 
-  # With M:N threads, Ruby 4.0 can crash at exit if it frees the VM while a thread that it has just killed is still
-  # leaving its native one. So Timeout's thread, and any other, ends well before that.
+  # With M:N threads, Ruby 4.0 can crash in its own thread switching if other threads are alive at exit.
+  # So Timeout's thread, and any other, ends well before that.
   config.after(:suite) do
     (Thread.list - [Thread.main]).each(&:kill).each(&:join)
     sleep 0.5 if RUBY_DESCRIPTION.include?("+MN")
