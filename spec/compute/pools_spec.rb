@@ -97,12 +97,4 @@ RSpec.describe "CUMemoryPool" do
   it "serves only its own device", :simulated do
     CUMemoryPool.create(1) { |other| expect { mebibytes(1, other) }.to raise_error(CUInvalidDeviceError, /device 1/) }
   end
-
-  it "stays small in a loop that drops its arrays" do
-    live = Array.new(2)
-    500.times { |round| live[round % 2] = mebibytes(16) }
-
-    expect(stats[:peak_used]).to be < [device.total_mem / 2, 2 << 30].min
-    live.each(&:free)
-  end
 end

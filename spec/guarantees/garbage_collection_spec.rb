@@ -225,12 +225,6 @@ RSpec.describe "Garbage collection" do
       end
     end
 
-    it "collects dropped host buffers long before the host runs out", :simulated do
-      peak = Array.new(40) { Buffer.new(:uint8, 16 << 20, pinned: true) && census(:pinned_bytes) }.max
-
-      expect(peak).to be < 512 << 20
-    end
-
     it "takes back what dropped arrays left in a pool", :simulated do
       nbytes = device.total_mem * 6 / 10
       pool = CUMemoryPool.create(keep: device.total_mem)

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use super::Runtime;
 use crate::Result;
 
-/// Collects whenever the bytes held have doubled since the last collection, above a floor.
+/// Collects whenever the bytes held have doubled since their lowest point after the last collection, above a floor.
 pub(crate) struct Pressure {
     floor: u64,
     held: Cell<u64>,
@@ -20,16 +20,24 @@ impl Pressure {
         Self { floor, held: Cell::new(0), limit: Cell::new(floor) }
     }
 
-    /// Counts `bytes` that are about to be allocated, collecting first if they cross the limit.
+    /// Counts `bytes` that are about to be allocated, collecting first if those already held have reached the limit.
     #[inline]
     pub fn charge(&'static self, runtime: &Runtime, bytes: u64) -> Result<Charge> {
         // An absurd request is about to fail; it must not overflow the count.
         let bytes = bytes.min(1 << 48);
-        if self.held.get() + bytes > self.limit.get() {
+        // Garbage must not inherit the room that a large allocation left, whether it was freed or refused.
+        // The next large one does, so a loop that makes and frees them starts no collection.
+        self.limit.set(self.limit.get().min(self.limit_with(bytes)));
+        if self.held.get() >= self.limit.get() {
             self.relieve(runtime, bytes)?;
         }
         self.held.set(self.held.get() + bytes);
         Ok(Charge(self, bytes))
+    }
+
+    #[inline]
+    fn limit_with(&self, bytes: u64) -> u64 {
+        self.floor.max(2 * (self.held.get() + bytes))
     }
 
     #[cold]
@@ -40,7 +48,7 @@ impl Pressure {
                 runtime.host.collect_garbage(thorough)?;
             }
         }
-        self.limit.set(self.floor.max(2 * (self.held.get() + bytes)));
+        self.limit.set(self.limit_with(bytes));
         Ok(())
     }
 }
@@ -49,8 +57,6 @@ impl Drop for Charge {
     #[inline]
     fn drop(&mut self) {
         let Self(pressure, bytes) = *self;
-        // The limit follows a shrinking program down, or garbage could later fill the room that it left.
-        pressure.limit.set(pressure.limit.get().min(pressure.floor.max(2 * pressure.held.get())));
         pressure.held.set(pressure.held.get() - bytes);
     }
 }
