@@ -3,6 +3,7 @@
 $LOAD_PATH.unshift(File.expand_path("../lib", __dir__))
 require "sgc/cuda"
 require "sgc/cuda/simulator"
+require "English"
 require "fileutils"
 require "timeout"
 require "tmpdir"
@@ -14,6 +15,18 @@ ENV["SGC_CUDA_CACHE_DIR"] = Dir.mktmpdir("sgc-cuda-cache")
 include SGC::CU # rubocop:disable Style/MixinUsage
 
 Dir["#{__dir__}/support/*.rb"].each { |file| require file }
+
+# Ruby's M:N scheduler can crash in the teardown of any process that has switched threads often (docs/guarantees.md).
+# So this one skips it and keeps its status. The specs of exit use processes of their own, which do not.
+if RUBY_DESCRIPTION.include?("+MN")
+  at_exit do
+    $stdout.flush
+    case $ERROR_INFO
+    when nil then exit!(0)
+    when SystemExit then exit!($ERROR_INFO.status)
+    end
+  end
+end
 
 RSpec.configure do |config|
   # RSpec only falls back on this folder when its executable is named exactly `rspec`.
@@ -30,13 +43,6 @@ RSpec.configure do |config|
 
   config.before(:suite) { puts "Driver: #{CUDevice.get(0).name}, Ruby #{RUBY_VERSION}" }
   config.after(:suite) { FileUtils.rm_rf(ENV.fetch("SGC_CUDA_CACHE_DIR")) }
-
-  # With M:N threads, Ruby 4.0 can crash in its own thread switching if other threads are alive at exit.
-  # So Timeout's thread, and any other, ends well before that.
-  config.after(:suite) do
-    (Thread.list - [Thread.main]).each(&:kill).each(&:join)
-    sleep 0.5 if RUBY_DESCRIPTION.include?("+MN")
-  end
 
   # An example starts on device 0's primary context, or with an empty stack if it is tagged :no_context.
   config.around do |example|
