@@ -156,6 +156,7 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
     class.funcall::<_, _, Value>("private", ("call_unpacked",))?;
     namespaces
         .native
+        .function(c"call_keywords", || Ok(KEYWORDS.iter().map(|name| name.text().to_string()).collect::<Vec<_>>()))
         .function(c"launch_raw", launch_raw)
         .function(c"function_identity", |it: FunctionObj| Ok(it.function.identity()))
         .function(c"function_unloaded?", |it: FunctionObj| Ok(it.function.is_unloaded()))

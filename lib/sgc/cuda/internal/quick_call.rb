@@ -10,7 +10,7 @@ module SGC
       MOST_PARAMETERS = 32
       # Up to this many arguments too many still reach the extension, whose error shows the kernel's signature.
       SPARE_PARAMETERS = 4
-      KEYWORDS = %w[grid block threads stream shared cluster cooperative].freeze
+      KEYWORDS = Native.call_keywords.freeze
       @modules = {}
 
       class << self
