@@ -81,10 +81,8 @@ module SGC
       # @return [self]
       # @raise [CUInvalidImageError] or, for bad PTX, its subclass {Error::CUInvalidPTXError}
       def load_data(image)
-        if Internal.check_type(image, String, "the image").bytesize > MAX_IMAGE_BYTES
-          raise CUInvalidImageError, "the image has #{image.bytesize} bytes; the limit is 1 GiB"
-        end
-
+        Internal.check_type(image, String, "the image")
+        Internal.check_size(image.bytesize, MAX_IMAGE_BYTES, "the image", CUInvalidImageError)
         Native.module_load(self, image).tap { @functions = nil }
       end
 

@@ -20,10 +20,7 @@ module SGC
       # Describes this machine's CUDA devices. It creates no context.
       #
       # @return [CUTopology]
-      def self.discover
-        all = CUDevice.all
-        new(devices: all.map { |device| Device.__send__(:discover, device, all) })
-      end
+      def self.discover = new(devices: CUDevice.all.map { |device| Device.__send__(:discover, device) })
 
       # @param text [String] JSON of at most 16 MiB and 32 levels
       # @return [CUTopology]

@@ -33,7 +33,8 @@ module SGC
           def describe(device, all)
             facts = %i[ordinal name uuid pci_bus_id compute_capability multiprocessor_count peak_gflops peak_bandwidth
                        total_mem].to_h { |name| [name, device.public_send(name)] }
-            facts.update(kernel_limits: kernel_limits(device), **context_facts(device), peers: peers(device))
+            facts.update(kernel_limits: kernel_limits(device), **context_facts(device),
+                         peers: Internal.peers(device).map(&:ordinal))
             all ? facts.merge(attributes: attributes(device)) : facts
           end
 
@@ -51,10 +52,6 @@ module SGC
             end
           rescue CU::Error => e
             { context_error: e.message }
-          end
-
-          def peers(device)
-            (CU::CUDevice.all - [device]).select { |peer| CU::CUDevice.can_access_peer?(device, peer) }.map(&:ordinal)
           end
 
           # An old alias has the number of another name.

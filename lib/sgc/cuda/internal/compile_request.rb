@@ -8,11 +8,8 @@ module SGC
 
       class << self
         def compile(source, arch, options, ptx_fallback: false, directory: nil)
-          if Internal.check_type(source, String, "the source").bytesize > MAX_SOURCE_BYTES
-            raise ArgumentError,
-                  "the source has #{source.bytesize} bytes; the limit is #{Units.bytes(MAX_SOURCE_BYTES)}"
-          end
-
+          Internal.check_type(source, String, "the source")
+          Internal.check_size(source.bytesize, MAX_SOURCE_BYTES, "the source", ArgumentError)
           Native.compile({ source: text(source), arch:, ptx_fallback:, directory:, **fields(**options) })
         end
 

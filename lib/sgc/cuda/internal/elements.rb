@@ -116,7 +116,7 @@ module SGC
       end
 
       def read_into_io(io, stream)
-        unless Kernel.instance_method(:respond_to?).bind_call(io, :write) && io.respond_to?(:<<)
+        unless Internal.answers?(io, :write) && io.respond_to?(:<<)
           raise TypeError, "into: must be a String, an IO, a Buffer or a CUDeviceArray, not #{Native.describe(io)}"
         end
 

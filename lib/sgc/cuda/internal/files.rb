@@ -18,7 +18,8 @@ module SGC
 
         def check(stat, path, limit, irregular, too_large)
           raise irregular, "#{path} is no regular file: its type is #{stat.ftype}" unless stat.file?
-          raise too_large, "#{path} has #{stat.size} bytes; the limit is #{Units.bytes(limit)}" if stat.size > limit
+
+          Internal.check_size(stat.size, limit, path, too_large)
         end
       end
     end

@@ -61,6 +61,15 @@ module SGC
                          "not #{Native.describe(value)}"
       end
 
+      def check_size(nbytes, limit, what, error)
+        raise error, "#{what} has #{nbytes} bytes; the limit is #{Units.bytes(limit)}" if nbytes > limit
+      end
+
+      # A BasicObject has no respond_to? of its own.
+      def answers?(object, name) = Kernel.instance_method(:respond_to?).bind_call(object, name)
+
+      def peers(device) = (CU::CUDevice.all - [device]).select { |peer| CU::CUDevice.can_access_peer?(device, peer) }
+
       def limit_code(name) = Enum.code(CU::CULimit, name)
 
       def check_no_flags(flags, call)

@@ -33,15 +33,13 @@ module SGC
         def open_foreign(data, type)
           if Native.memory_view?(data)
             Native.with_memory_view(data) { |place, nbytes, format| yield whole(place, nbytes, type, type_of(format)) }
-          elsif answers?(data, :to_binary) then yield binary(data, type)
-          elsif answers?(data, :read) && answers?(data, :eof?) then yield Stream.new(data, type)
+          elsif Internal.answers?(data, :to_binary) then yield binary(data, type)
+          elsif Internal.answers?(data, :read) && Internal.answers?(data, :eof?) then yield Stream.new(data, type)
           else
             raise TypeError, "expected an Array, a Range, a String, an IO, a Buffer, a CUDeviceArray, an IO::Buffer, " \
                              "a MemoryView or an object with to_binary, not #{Native.describe(data)}"
           end
         end
-
-        def answers?(data, name) = Kernel.instance_method(:respond_to?).bind_call(data, name)
 
         def binary(data, type)
           check_element(type, type_of(data.class.name.to_s[/\A[NC]umo::(\w+)\z/, 1]))

@@ -29,19 +29,18 @@ module SGC
 
           def enclosing_levels = 2
 
-          def discover(device, all)
-            peers = all.select { |peer| peer.ordinal != device.ordinal && CUDevice.can_access_peer?(device, peer) }
+          def discover(device)
             new(id: device.ordinal, compute_resources: [ComputeResource.new],
-                memory_spaces: [MemorySpace.new(size: device.total_mem)], extra: details(device, peers))
+                memory_spaces: [MemorySpace.new(size: device.total_mem)], extra: details(device))
               .tap { |described| described.__send__(:hardware=, device) }
           end
 
           # Peers go by UUID, because ordinals clash once the topologies of two machines are merged.
-          def details(device, peers)
+          def details(device)
             major, minor = device.compute_capability.values_at(:major, :minor)
             { "Name" => device.name, "UUID" => device.uuid,
               "Compute Capability" => { "Major" => major, "Minor" => minor },
-              "Multiprocessors" => device.multiprocessor_count, "Peers" => peers.map(&:uuid) }
+              "Multiprocessors" => device.multiprocessor_count, "Peers" => Internal.peers(device).map(&:uuid) }
           end
         end
 
