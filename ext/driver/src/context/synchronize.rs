@@ -11,7 +11,7 @@ use crate::Result;
 use crate::api::{self, CUevent};
 use crate::error::{Attempt, is_ready};
 use crate::queue::{Ticket, Timeline};
-use crate::runtime::{self, Deadline, Task};
+use crate::runtime::{Deadline, Task};
 
 const ATTEMPT: &str = "wait for the context's work";
 
@@ -98,9 +98,8 @@ impl Context {
             timeline.drain(deadline.left(), || self.check())?;
         }
         if matches!(everything, Everything::Helper) {
-            let (task, gate) = (Task::new(), self.core.gate.clone());
-            let theirs = task.clone();
-            runtime::spawn(move || theirs.perform(|| gate.finish_queued_work()))?;
+            let gate = self.core.gate.clone();
+            let task = Task::spawn(move || gate.finish_queued_work())?;
             // Starting the helper takes a moment, which a context that is already idle must be given.
             let patience = deadline.left().map(|left| left.max(Duration::from_millis(20)));
             self.core.runtime().wait_until(patience, || {

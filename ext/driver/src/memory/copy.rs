@@ -37,8 +37,7 @@ struct End<'a> {
 
 impl End<'_> {
     fn touch(&self, raw_access: Access) -> Touch {
-        let access = if self.region.is_ordered() { Access::Own } else { raw_access };
-        Touch { memory: self.region.memory.clone(), addresses: self.addresses.clone(), access }
+        self.region.touch_span(self.addresses.clone(), raw_access)
     }
 
     fn device_context(&self) -> Option<&Rc<Context>> {

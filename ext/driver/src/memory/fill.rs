@@ -5,7 +5,7 @@ use sgc_loader::table::Failure;
 use super::{Region, Transfer, scalar};
 use crate::api::{self, CUstream};
 use crate::error::Attempt;
-use crate::queue::{Access, Touch};
+use crate::queue::Access;
 use crate::{Result, Stream, generate, library};
 
 /// The driver has no 64-bit fill, and its strided one is slow. So that one only seeds this many bytes.
@@ -42,8 +42,7 @@ impl Region {
         {
             return generate::fill_words(&self.view(0, bytes)?, context, bits, stream);
         }
-        let access = if self.is_ordered() { Access::Own } else { Access::Copy };
-        let touch = Touch { memory: self.memory.clone(), addresses: addresses.clone(), access };
+        let touch = self.touch_span(addresses.clone(), Access::Copy);
         let ticket = timeline.submit(&[touch], &format_args!("fill\n{bytes} bytes"), |stream| {
             // SAFETY: the memory is alive and in bounds, and its release waits for this work.
             unsafe { queue(addresses.start, bits, width, bytes as usize, stream) }

@@ -119,8 +119,9 @@ impl Region {
         Touch { memory: self.memory.clone(), addresses: self.window.clone(), access }
     }
 
-    pub(crate) fn is_ordered(&self) -> bool {
-        self.ordered
+    /// A copy's or a fill's use of these addresses. `raw_access` applies unless it is an array's own operation.
+    pub(super) fn touch_span(&self, addresses: Range<u64>, raw_access: Access) -> Touch {
+        Touch { memory: self.memory.clone(), addresses, access: if self.ordered { Access::Own } else { raw_access } }
     }
 
     #[inline]

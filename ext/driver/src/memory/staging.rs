@@ -156,11 +156,10 @@ impl Staging {
         if let Some(held) = block.and_then(|(owner, address)| Some((owner.gate.pass()?, address))) {
             return Ok(Some(held));
         }
-        let (task, gate) = (Task::new(), context.core.gate.clone());
-        let (theirs, bytes) = (task.clone(), self.threads() * CHUNKS_PER_THREAD * LARGEST_CHUNK as usize);
+        let (gate, bytes) = (context.core.gate.clone(), self.threads() * CHUNKS_PER_THREAD * LARGEST_CHUNK as usize);
         // SAFETY: the context is current, and the driver writes one pointer.
         let allocate = move || output(|it| unsafe { api::cuMemHostAlloc(it, bytes, PINNED_FLAGS) }).map(|it| it as u64);
-        runtime::spawn(move || theirs.perform(|| gate.visit(|| allocate().to("allocate pinned memory for copies"))))?;
+        let task = Task::spawn(move || gate.visit(|| allocate().to("allocate pinned memory for copies")))?;
         *allocating = Some((context.core.clone(), task));
         Ok(None)
     }

@@ -85,6 +85,15 @@ impl<T> Task<T> {
     }
 }
 
+impl<T: Send + 'static> Task<T> {
+    /// Performs `work` on a helper thread.
+    pub fn spawn(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<Self> {
+        let task = Self::new();
+        let theirs = task.clone();
+        spawn(move || theirs.perform(work)).map(|()| task)
+    }
+}
+
 /// Runs one job on a thread of its own.
 pub(crate) fn spawn(work: impl FnOnce() + Send + 'static) -> Result<()> {
     let busy = Busy::begin();
@@ -129,9 +138,7 @@ impl Runtime {
         adopt: impl FnOnce(T) -> Result<Owner> + 'static,
     ) -> Result<Owner> {
         self.forbid_in_capture("wait for the driver or a compiler")?;
-        let task = Task::new();
-        let theirs = task.clone();
-        spawn(move || theirs.perform(work))?;
+        let task = Task::spawn(work)?;
         let mut result = None;
         let waited = self.wait_until(None, || {
             result = task.take();
