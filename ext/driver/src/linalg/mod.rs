@@ -22,7 +22,7 @@ use crate::error::fail;
 use crate::memory::scalar;
 use crate::queue::{Access, Touch};
 use crate::runtime::Handle;
-use crate::{Error, Kind, Number, Region, Result, Stream, code, library};
+use crate::{Context, Error, Kind, Number, Region, Result, Stream, code, library};
 
 const REALS: &[Scalar] = &[Scalar::Float, Scalar::Double];
 
@@ -128,21 +128,22 @@ impl Library {
 
 /// A library's handle, bound to a stream and made on first use.
 pub struct Bound {
-    library: &'static Library,
     stream: Rc<Stream>,
-    handle: Rc<Owned>,
+    owned: Rc<Owned>,
 }
 
-struct Owned(Cell<*mut c_void>, &'static Library, Rc<crate::Context>);
+struct Owned {
+    /// Null until it is made.
+    handle: Cell<*mut c_void>,
+    library: &'static Library,
+    context: Rc<Context>,
+}
 
 impl Bound {
     fn new(library: &'static Library, stream: Rc<Stream>) -> Result<Self> {
         stream.check()?;
-        Ok(Self {
-            library,
-            handle: Rc::new(Owned(Cell::new(std::ptr::null_mut()), library, stream.context().clone())),
-            stream,
-        })
+        let owned = Owned { handle: Cell::new(std::ptr::null_mut()), library, context: stream.context().clone() };
+        Ok(Self { stream, owned: Rc::new(owned) })
     }
 
     pub fn stream(&self) -> &Rc<Stream> {
@@ -150,7 +151,7 @@ impl Bound {
     }
 
     pub fn version(&self) -> Result<Option<String>> {
-        let library = self.library;
+        let library = self.owned.library;
         self.stream.context().core.runtime().run(move || Ok(toolkit::version(library.component, &library.open()?)))
     }
 
@@ -160,17 +161,17 @@ impl Bound {
 
     #[inline]
     fn handle(&self) -> Result<*mut c_void> {
-        if self.handle.0.get().is_null() { self.create() } else { Ok(self.handle.0.get()) }
+        if self.owned.handle.get().is_null() { self.create() } else { Ok(self.owned.handle.get()) }
     }
 
     #[cold]
     fn create(&self) -> Result<*mut c_void> {
-        let (library, core) = (self.library, &self.stream.context().core);
+        let (library, core) = (self.owned.library, &self.stream.context().core);
         if library::is_simulated() {
             fail!(code::NOT_SUPPORTED, "the simulated driver runs no kernels, so it cannot run {}", library.name);
         }
         core.runtime().forbid_in_capture(&format!("call {} for the first time", library.name))?;
-        let (gate, owned, stream) = (core.gate.clone(), self.handle.clone(), self.stream.clone());
+        let (gate, owned, stream) = (core.gate.clone(), self.owned.clone(), self.stream.clone());
         let create = move || {
             let found = library.open()?;
             table::resolve(library.slots, |name| found.library.symbol(name));
@@ -180,16 +181,16 @@ impl Bound {
             gate.visit(|| create().map(Handle::new).map_err(|failure| library.error(failure)))
         };
         core.runtime().run_and_adopt(create, move |handle| {
-            let made = Owned(Cell::new(handle.raw()), library, owned.2.clone());
+            let made = Owned { handle: Cell::new(handle.raw()), library, context: owned.context.clone() };
             // Another thread may have been first; then `made` releases the spare.
-            if owned.0.get().is_null() {
+            if owned.handle.get().is_null() {
                 let _entered = stream.timeline.enter()?;
                 // SAFETY: the handle and the stream are alive.
                 unsafe { (library.set_stream)(handle.raw(), stream.timeline.handle) }
                     .map_err(|it| library.error(it))?;
-                owned.0.swap(&made.0);
+                owned.handle.swap(&made.handle);
             }
-            Ok(owned.0.get())
+            Ok(owned.handle.get())
         })
     }
 
@@ -216,9 +217,9 @@ impl Bound {
         let timeline = if capture.is_some() { context.own_timeline(capture, "library handle")? } else { own };
         let queued = timeline.submit(&touches, &label, |stream| {
             // SAFETY: the handle and both streams are alive.
-            let bind = |stream| capture.map_or(Ok(()), |_| unsafe { (self.library.set_stream)(handle, stream) });
+            let bind = |stream| capture.map_or(Ok(()), |_| unsafe { (self.owned.library.set_stream)(handle, stream) });
             let called = bind(stream).and_then(|()| call(handle));
-            called.and(bind(own.handle)).map_err(|failure| self.library.error(failure))
+            called.and(bind(own.handle)).map_err(|failure| self.owned.library.error(failure))
         });
         queued.map(drop)
     }
@@ -226,7 +227,7 @@ impl Bound {
 
 impl Drop for Owned {
     fn drop(&mut self) {
-        let (handle, library, core) = (Handle::new(self.0.get()), self.1, &self.2.core);
+        let (handle, library, core) = (Handle::new(self.handle.get()), self.library, &self.context.core);
         // Once its context is gone a handle cannot be destroyed safely.
         if !handle.raw().is_null() && core.check().is_ok() {
             // SAFETY: this is the handle's only owner, and the queue calls it when its work is over.
