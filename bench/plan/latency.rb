@@ -35,13 +35,20 @@ module Bench
         [row(work, ruby(name), cpp(:launch), at_most(1.15)),
          *[cupy(:launch), core(:launch)].map { |peer| row(work, ruby(name), peer, FASTER) }]
       end
-      latency([*positional_launches, *calls], batch: 500)
+      latency([*positional_launches, *calls, *changing_calls], batch: 500)
     end
 
     def positional_launches
       [row("launch_kernel", ruby(:launch_kernel), cpp(:launch), at_most(1.1)),
        row("launch_kernel, a new Array each", ruby(:launch_new_list), cpp(:launch)),
-       row("launch_kernel, other memory each", ruby(:launch_other_arrays), cpp(:launch))]
+       row("launch_kernel, other memory each", ruby(:launch_other_arrays), cpp(:launch)),
+       row("launch_kernel, another shape each", ruby(:launch_other_shape), cpp(:launch))]
+    end
+
+    def changing_calls
+      [row("call, other memory each", ruby(:call_other_arrays), cpp(:launch)),
+       row("call, another shape each", ruby(:call_other_shape), cpp(:launch)),
+       row("call, nothing reused", ruby(:call_in_full), cpp(:launch))]
     end
 
     def waits

@@ -38,6 +38,8 @@ module Cases
     # What a case sets up once for each size.
     def kept(name) = @kept[[name, size]] ||= yield
 
+    def kernels = @kernels ||= CUModule.compile_file(File.expand_path("../kernels.cu", __dir__))
+
     def stream = @stream ||= CUStream.create(:NON_BLOCKING)
 
     def expect(actual, wanted, within: 0)

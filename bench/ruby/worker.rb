@@ -5,6 +5,7 @@
 require_relative "calls"
 require_relative "compute"
 require_relative "launches"
+require_relative "long_kernels"
 require_relative "transfers"
 
 def answer
@@ -21,7 +22,7 @@ answer do
   "#{device.name}, CUDA #{cuda}#{" (simulated: no kernel runs)" if SGC::CU.simulated?}"
 end
 
-groups = [Cases::Calls, Cases::Compute, Cases::Launches, Cases::Transfers].map(&:new)
+groups = [Cases::Calls, Cases::Compute, Cases::Launches, Cases::LongKernels, Cases::Transfers].map(&:new)
 $stdin.each_line do |line|
   name, count, size = line.split
   answer { groups.find { |group| group.respond_to?(name) }.run(name, Integer(count), Integer(size)) }

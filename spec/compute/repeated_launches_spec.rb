@@ -83,6 +83,55 @@ RSpec.describe "A launch after several identical ones" do
       expect([recorded([2, y, x, 4]), recorded].map(&:arguments)).to eq([bytes(2, y, x, 4), bytes(2, x, y, 4)])
     end
 
+    {
+      "freed memory" => [-> { CUDeviceArray.new(:float, 4).tap(&:free) }, CUInvalidValueError, /freed/],
+      "pageable memory" => [-> { Buffer.new(:float, 4) }, TypeError, /pageable/],
+      "a pointer out of bounds" => [-> { CUDevice.malloc(4).offset(8) }, CUInvalidValueError, /outside/]
+    }.each do |name, (make, error, message)|
+      it "refuses a change to #{name}" do
+        memory = make.call
+        repeat
+
+        expect { launch([2, memory, y, 4]) }.to raise_error(error, message)
+      end
+    end
+
+    it "refuses a change to memory where a number goes" do
+      repeat
+
+      expect { launch([2, x, y, y]) }.to raise_error(TypeError, /argument 4/)
+    end
+
+    it "refuses a change to an array of another element type", :nvrtc do
+      function = CUModule.compile("__global__ void takes(float *floats) {}").function("takes")
+      ints = CUDeviceArray.new(:int, 4)
+      repeat([x], function:)
+
+      expect { launch([ints], function:) }.to raise_error(TypeError, /elements of float/)
+    end
+
+    it "waits for the own operation of an array that it has changed to" do
+      z = CUDeviceArray.zeros(:float, 4)
+      while_stalled(other) do
+        other.with { z.fill(3) }
+        repeat(stream:)
+        launch([2, z, y, 4], stream:)
+
+        expect_waiting(stream)
+      end
+    end
+
+    it "holds back the own operation of an array that it has changed to" do
+      z = CUDeviceArray.zeros(:float, 4)
+      while_stalled(stream) do
+        repeat(stream:)
+        launch([2, z, y, 4], stream:)
+        other.with { z.fill(3) }
+
+        expect_waiting(other)
+      end
+    end
+
     it "reads a String and an Array argument again", :simulated do
       list = [[1.5, 2].pack("dlx4"), [1.0, 2.0], CUDeviceArray.new(:double, 2)]
       function = kernels.function("transform")
@@ -100,6 +149,15 @@ RSpec.describe "A launch after several identical ones" do
       end
 
       expect(shapes).to eq([[2, 1, 1, 4, 1, 1, 0], [1, 1, 1, 8, 1, 1, 0], [1, 1, 1, 4, 1, 1, 16]])
+    end
+
+    it "goes back to its shape after another one, taken or refused", :simulated do
+      repeat
+      recorded(grid: 2, shared: 16)
+      taken = recorded
+      expect { launch([2, x, y, nil], grid: 3) }.to raise_error(TypeError)
+
+      expect([taken, recorded]).to all(have_attributes(grid: [1, 1, 1], shared: 0))
     end
 
     it "refuses a block that has grown too large" do
@@ -254,6 +312,18 @@ RSpec.describe "A launch after several identical ones" do
       end
 
       expect(counts.last).to be <= 100
+    end
+
+    it "computes with arrays and shapes that take turns", :gpu do
+      arrays = [x, y]
+      wanted = [[1] * 4, [0] * 4]
+      20.times do |index|
+        from, to = [0, 1].rotate(index)
+        launch([1, arrays[from], arrays[to], 4], block: 1 + (index % 4), stream:)
+        (0..(index % 4)).each { |at| wanted[to][at] += wanted[from][at] }
+      end
+
+      expect([x.to_a, y.to_a]).to eq(wanted)
     end
 
     it "computes with each launch's own numbers and arrays", :gpu do

@@ -24,7 +24,7 @@ mod runtime;
 pub use context::{Context, Origin, current};
 pub use device::Device;
 pub use error::{Error, Kind, Result, code};
-pub use kernel::{Argument, Arguments, Changed, Extent, Function, Launch, Module, Program, generate};
+pub use kernel::{Argument, Arguments, Extent, Function, Launch, Module, Plain, Program, generate};
 pub use library::{available, driver_version, is_forked, is_simulated, libraries, simulation};
 pub use linalg::{Blas, Bound, Csr, Product, Sparse, Vector};
 pub use memory::{Allocator, Number, Pool, Region, Transfer, scalar};

@@ -4,7 +4,7 @@ use sgc_image::Scalar;
 use smallvec::SmallVec;
 
 use super::parameter::{Parameter, Takes, either_sign};
-use super::{Changed, Function};
+use super::{Function, Plain};
 use crate::error::fail;
 use crate::memory::scalar;
 use crate::queue::{Access, Touch};
@@ -76,37 +76,18 @@ impl<'a> Arguments<'a> {
         pointed_to.iter().try_for_each(|region| self.use_memory(region).map(drop))
     }
 
-    /// The next parameter, if it is known.
+    /// Takes the commonest arguments in few instructions, which matters because the driver's own code evicts ours from
+    /// the cache at every launch. After `None`, `push` has the last word.
     #[inline(always)]
-    fn next(&self) -> Option<&'a Parameter> {
-        self.function.parameters.as_ref()?.get(self.given)
-    }
-
-    #[inline(always)]
-    fn accept(&mut self, parameter: &Parameter, bits: u64) -> bool {
+    pub fn push_plain(&mut self, argument: Plain) -> Option<()> {
+        let parameter = self.function.parameters.as_ref()?.get(self.given)?;
+        let bits = parameter.plain_bits(argument, self.function.context())?;
+        if let Plain::Memory(region, _) = argument {
+            self.touches.push(region.touch(Access::Kernel));
+        }
         scalar::store(&mut self.bytes[parameter.offset..][..parameter.size], bits);
         self.given += 1;
-        true
-    }
-
-    /// The `quickly` methods take the commonest arguments in few instructions, which matters because the driver's own
-    /// code evicts ours from the cache at every launch. When one answers false, `push` has the last word.
-    #[inline(always)]
-    pub fn push_number_quickly(&mut self, number: Changed) -> bool {
-        let Some(next) = self.next() else { return false };
-        next.plain_bits(number).is_some_and(|bits| self.accept(next, bits))
-    }
-
-    #[inline(always)]
-    pub fn push_memory_quickly(&mut self, region: &Region, element: Option<Scalar>) -> bool {
-        let suits = |next: &&Parameter| match next.takes {
-            Takes::Pointer(wanted) => wanted == element || wanted.is_none() || element.is_none(),
-            takes => matches!(takes, Takes::Word | Takes::Unknown) && next.size == 8,
-        };
-        let usable = region.remaining() > 0 && region.memory.is_live_in(&self.function.context().core);
-        let Some(next) = self.next().filter(suits).filter(|_| usable) else { return false };
-        self.touches.push(region.touch(Access::Kernel));
-        self.accept(next, region.address())
+        Some(())
     }
 
     pub fn push(&mut self, argument: &Argument) -> Result<()> {

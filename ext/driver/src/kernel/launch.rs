@@ -51,6 +51,11 @@ impl<'a> Launch<'a> {
     pub fn new(extent: Extent, shared: u32, stream: Option<&'a Stream>) -> Self {
         Self { extent, shared, stream, cluster: None, cooperative: false }
     }
+
+    #[inline(always)]
+    pub(super) fn is_ordinary(&self) -> bool {
+        self.cluster.is_none() && !self.cooperative
+    }
 }
 
 impl Arguments<'_> {
@@ -73,7 +78,7 @@ impl Arguments<'_> {
         if ticket > 0 {
             runtime.launches.note(name, timeline, ticket);
         }
-        let is_simple = runtime.captures.get() == 0 && launch.cluster.is_none() && !launch.cooperative;
+        let is_simple = runtime.captures.get() == 0 && launch.is_ordinary();
         let repeatable = is_simple && self.touches.iter().all(|touch| touch.memory.is_live_in(&context.core));
         let (epoch, bytes) = (if repeatable { runtime.epoch() } else { 0 }, std::mem::take(&mut self.bytes));
         let settled = Settled { epoch, timeline: timeline.clone(), ticket, grid, block, shared: launch.shared, bytes };
@@ -85,7 +90,7 @@ impl Arguments<'_> {
 impl Function {
     /// The grid and the block, checked. `None` for zero threads.
     #[inline(always)]
-    fn shape(&self, launch: &Launch) -> Result<Option<([u32; 3], [u32; 3])>> {
+    pub(super) fn shape(&self, launch: &Launch) -> Result<Option<([u32; 3], [u32; 3])>> {
         let block = match launch.extent {
             Extent::Blocks { block, .. } | Extent::Threads { block: Some(block), .. } => block,
             Extent::Threads { threads, block: None } => self.best_block(threads, launch.shared)?,
@@ -247,7 +252,7 @@ impl Function {
         // SAFETY: the caller vouches for the handles; `extra` and the attributes outlive the call; zeros are a valid
         // attribute, and each union member that is written matches its id.
         unsafe {
-            if launch.cluster.is_none() && !launch.cooperative {
+            if launch.is_ordinary() {
                 return api::cuLaunchKernel(
                     self.handle,
                     grid_x,

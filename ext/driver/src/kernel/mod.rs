@@ -15,4 +15,4 @@ pub use launch::{Extent, Launch};
 pub use module::Module;
 pub(crate) use module::Resident;
 pub use program::Program;
-pub use repeat::Changed;
+pub use repeat::Plain;

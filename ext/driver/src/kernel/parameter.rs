@@ -4,7 +4,8 @@ use std::ops::RangeInclusive;
 
 use sgc_image::{PtxClass, PtxParameter, Scalar, SourceParameter, SourceType};
 
-use super::Changed;
+use super::Plain;
+use crate::Context;
 use crate::memory::scalar;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,18 +47,30 @@ impl Parameter {
         Self { takes, offset, size, spelling, integers: least as i64..=greatest.min(i64::MAX.into()) as i64 }
     }
 
-    /// The bits of a number that needs no further thought. For any other, the general conversion has the last word.
+    /// The bits of an argument that needs no further thought. For any other, the general conversion has the last word.
     #[inline(always)]
-    pub fn plain_bits(&self, number: Changed) -> Option<u64> {
-        let real = match number {
-            Changed::Integer(value) if self.integers.contains(&value) => return Some(value as u64),
-            Changed::Integer(value) => value as f64,
-            Changed::Float(value) => value,
+    pub fn plain_bits(&self, argument: Plain, context: &Context) -> Option<u64> {
+        let real = match argument {
+            Plain::Integer(value) if self.integers.contains(&value) => return Some(value as u64),
+            Plain::Integer(value) => value as f64,
+            Plain::Float(value) => value,
+            Plain::Memory(region, element) => {
+                let usable = region.remaining() > 0 && region.memory.is_live_in(&context.core);
+                return (usable && self.points_to(element)).then(|| region.address());
+            }
         };
         match self.takes {
             Takes::Scalar(Scalar::Float) if (real as f32).is_finite() => Some((real as f32).to_bits().into()),
             Takes::Scalar(Scalar::Double) => Some(real.to_bits()),
             _ => None,
+        }
+    }
+
+    #[inline(always)]
+    fn points_to(&self, element: Option<Scalar>) -> bool {
+        match self.takes {
+            Takes::Pointer(wanted) => wanted == element || wanted.is_none() || element.is_none(),
+            takes => matches!(takes, Takes::Word | Takes::Unknown) && self.size == 8,
         }
     }
 }

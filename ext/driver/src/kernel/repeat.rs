@@ -1,14 +1,16 @@
-//! Launches a kernel again with the shape, stream and memory of its last launch, skipping what that one has settled.
+//! Launches a kernel again on the stream of its last launch, checking only what has changed since.
 //!
-//! A repeat shares the ticket of the launch that it repeats. That is sound until something learns or marks how far a
-//! stream has got, frees memory, or queues work that kernels must wait for. Each of those calls `Runtime::unsettle`.
+//! Unchanged memory keeps the ticket that it has. That is sound until something learns or marks how far a stream has
+//! got, frees memory, or queues work that kernels must wait for. Each of those calls `Runtime::unsettle`.
 
 use std::rc::Rc;
 
+use sgc_image::Scalar;
+
 use super::Function;
 use crate::memory::scalar;
-use crate::queue::{Ticket, Timeline};
-use crate::{Extent, Launch, Result, Stream};
+use crate::queue::{Access, Ticket, Timeline};
+use crate::{Context, Extent, Launch, Region, Result, Stream};
 
 pub(super) struct Settled {
     pub epoch: u64,
@@ -20,37 +22,61 @@ pub(super) struct Settled {
     pub bytes: Vec<u8>,
 }
 
-/// A number that differs from the last launch's.
+/// The commonest arguments, which need no general conversion.
 #[derive(Clone, Copy)]
-pub enum Changed {
+pub enum Plain<'a> {
     Integer(i64),
     Float(f64),
+    /// Memory, with its element type if it has one.
+    Memory(&'a Region, Option<Scalar>),
+}
+
+impl Settled {
+    #[inline(always)]
+    fn holds_for(&self, context: &Context, stream: Option<&Stream>) -> bool {
+        self.epoch == context.core.runtime().epoch() && Rc::ptr_eq(&self.timeline, context.timeline(stream))
+    }
 }
 
 impl Function {
-    /// Changes an argument of the next repeat. False means that only a full launch can take it.
+    /// Changes the shape of the next repeat. `None` means that only a full launch can take it, or say what is wrong.
     #[inline(always)]
-    pub fn amend(&self, index: usize, number: Changed) -> bool {
+    pub fn reshape(&self, launch: &Launch) -> Option<()> {
         let mut settled = self.settled.borrow_mut();
-        let parameter = self.parameters.as_ref().and_then(|all| all.get(index));
-        let Some((settled, parameter)) = settled.as_mut().zip(parameter) else { return false };
-        let bits = parameter.plain_bits(number);
-        bits.inspect(|&bits| scalar::store(&mut settled.bytes[parameter.offset..][..parameter.size], bits)).is_some()
+        let settled =
+            settled.as_mut().filter(|it| it.holds_for(self.context(), launch.stream) && launch.is_ordinary())?;
+        (settled.grid, settled.block) = self.shape(launch).ok()??;
+        settled.shared = launch.shared;
+        Some(())
+    }
+
+    /// The same for an argument.
+    #[inline(always)]
+    pub fn amend(&self, index: usize, argument: Plain, stream: Option<&Stream>) -> Option<()> {
+        let (context, mut settled) = (self.context(), self.settled.borrow_mut());
+        let settled = settled.as_mut().filter(|it| it.holds_for(context, stream))?;
+        let parameter = self.parameters.as_ref()?.get(index)?;
+        let bits = parameter.plain_bits(argument, context)?;
+        if let Plain::Memory(region, _) = argument {
+            // Should the launch not follow, a use too many only makes later work wait for this stream.
+            let touch = region.touch(Access::Kernel);
+            touch.order(&settled.timeline).ok()?;
+            touch.note(&settled.timeline, settled.timeline.next_ticket());
+        }
+        scalar::store(&mut settled.bytes[parameter.offset..][..parameter.size], bits);
+        Some(())
     }
 
     /// `None` means that a full launch is needed.
     #[inline(always)]
     pub fn repeat(&self, stream: Option<&Stream>) -> Option<Result<()>> {
         let (context, mut settled) = (self.context(), self.settled.borrow_mut());
-        let runtime = context.core.runtime();
-        let Settled { epoch, timeline, ticket, grid, block, shared, bytes } = settled.as_mut()?;
-        if *epoch != runtime.epoch() || !Rc::ptr_eq(timeline, context.timeline(stream)) {
-            return None;
-        }
+        let Settled { timeline, ticket, grid, block, shared, bytes, .. } =
+            settled.as_mut().filter(|it| it.holds_for(context, stream))?;
         let _entered = context.core.enter().ok()?;
         let launch = Launch::new(Extent::Blocks { grid: grid.map(u64::from), block: *block }, *shared, None);
         // SAFETY: the context is current, and nothing that the settled launch checked has been released since.
         let queued = unsafe { self.queue(*grid, *block, &launch, timeline.handle, bytes) };
-        Some(queued.map(|()| runtime.launches.note(&self.name, timeline, *ticket)))
+        Some(queued.map(|()| context.core.runtime().launches.note(&self.name, timeline, *ticket)))
     }
 }

@@ -1,6 +1,6 @@
 //! Which queued work uses which bytes, and what must therefore wait for what.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -66,16 +66,7 @@ impl Use {
 /// The latest use of one allocation, for each stream and kind of access.
 #[derive(Default)]
 pub(crate) struct Usage {
-    /// The last use, if it was a kernel's. The same launch again has nothing new to wait for.
-    last_kernel: Cell<Option<Repeatable>>,
     uses: RefCell<SmallVec<[Use; USUAL_USES]>>,
-}
-
-#[derive(Clone, Copy)]
-struct Repeatable {
-    /// The timeline's serial, and the first and last address.
-    key: [u64; 3],
-    index: usize,
 }
 
 impl Usage {
@@ -96,6 +87,7 @@ impl Usage {
     }
 
     /// Makes `timeline` wait for the earlier work that an `access` of these addresses must come after.
+    #[inline]
     pub fn order(&self, timeline: &Rc<Timeline>, addresses: &Range<u64>, access: Access) -> Result<()> {
         for earlier in self.uses.borrow().iter() {
             if !Rc::ptr_eq(&earlier.timeline, timeline)
@@ -109,47 +101,22 @@ impl Usage {
     }
 
     pub fn clear(&self) {
-        self.last_kernel.set(None);
         self.uses.borrow_mut().clear();
     }
 }
 
 impl Touch {
-    #[inline(always)]
-    fn key(&self, timeline: &Timeline) -> [u64; 3] {
-        [timeline.serial, self.addresses.start, self.addresses.end]
-    }
-
-    /// Where the use is that this one repeats, if it does.
-    #[inline(always)]
-    fn repeated(&self, timeline: &Timeline) -> Option<usize> {
-        let last = self.memory.usage.last_kernel.get()?;
-        (self.access == Access::Kernel && last.key == self.key(timeline)).then_some(last.index)
-    }
-
-    #[inline(always)]
+    #[inline]
     pub fn order(&self, timeline: &Rc<Timeline>) -> Result<()> {
-        if self.repeated(timeline).is_some() {
-            Ok(())
-        } else {
-            self.memory.usage.order(timeline, &self.addresses, self.access)
-        }
+        self.memory.usage.order(timeline, &self.addresses, self.access)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn note(&self, timeline: &Rc<Timeline>, ticket: Ticket) {
-        match self.repeated(timeline) {
-            Some(index) => self.memory.usage.uses.borrow_mut()[index].ticket = ticket,
-            None => self.note_anew(timeline, ticket),
-        }
-    }
-
-    fn note_anew(&self, timeline: &Rc<Timeline>, ticket: Ticket) {
-        let usage = &self.memory.usage;
         if self.access != Access::Kernel {
             self.memory.runtime.unsettle();
         }
-        let mut uses = usage.uses.borrow_mut();
+        let mut uses = self.memory.usage.uses.borrow_mut();
         let same = uses.iter().position(|it| Rc::ptr_eq(&it.timeline, timeline) && it.access == self.access);
         let index = same.unwrap_or_else(|| self.add_use(&mut uses, timeline));
         let (noted, Range { mut start, mut end }) = (&mut uses[index], self.addresses.clone());
@@ -157,9 +124,9 @@ impl Touch {
             (start, end) = (start.min(noted.addresses.start), end.max(noted.addresses.end));
         }
         (noted.ticket, noted.addresses) = (ticket, start..end);
-        usage.last_kernel.set((self.access == Access::Kernel).then(|| Repeatable { key: self.key(timeline), index }));
     }
 
+    #[inline(never)]
     fn add_use(&self, uses: &mut SmallVec<[Use; USUAL_USES]>, timeline: &Rc<Timeline>) -> usize {
         if uses.len() >= USUAL_USES {
             // Nobody will ever wait on a destroyed stream again, so only asking tells that its work is over.

@@ -6,7 +6,7 @@ use magnus::prelude::*;
 use magnus::rb_sys::AsRawValue;
 use magnus::{RArray, RClass, RString, Value};
 use rb_sys::VALUE;
-use sgc_driver::{Argument, Arguments, Changed, Function, Launch, Number, Stream, scalar};
+use sgc_driver::{Argument, Arguments, Function, Launch, Number, Plain, Stream, scalar};
 use smallvec::SmallVec;
 
 use super::element_type::ElementType;
@@ -34,7 +34,7 @@ pub struct Kernel {
 struct LastLaunch {
     /// Zero if it cannot be repeated.
     collections: u64,
-    shape: [VALUE; 7],
+    shape: Option<[VALUE; 7]>,
     arguments: Vec<VALUE>,
 }
 
@@ -43,17 +43,30 @@ impl Kernel {
         Self { function, last: RefCell::default() }
     }
 
-    /// Launches if the shape, the stream and the memory are the last launch's. Numbers may differ.
+    /// Launches if the shape and the stream are the last launch's, and each argument that differs is a plain one.
     #[inline(always)]
     pub fn repeat(&self, shape: &Shape, stream: Option<&Stream>, values: &[Value]) -> Option<Result<()>> {
         let mut last = self.last.borrow_mut();
-        let same_shape = shape.iter().zip(&last.shape).all(|(value, &known)| value.as_raw() == known);
-        if last.collections != collections() || !same_shape || values.len() != last.arguments.len() {
+        let is_same = |known: &[VALUE; 7]| shape.iter().zip(known).all(|(value, &known)| value.as_raw() == known);
+        last.shape.as_ref().filter(|known| is_same(known))?;
+        self.amend_and_repeat(&mut last, stream, values.len(), |index| values[index])
+    }
+
+    #[inline(always)]
+    fn amend_and_repeat(
+        &self,
+        last: &mut LastLaunch,
+        stream: Option<&Stream>,
+        count: usize,
+        argument: impl Fn(usize) -> Value,
+    ) -> Option<Result<()>> {
+        if last.collections != collections() || count != last.arguments.len() {
             return None;
         }
-        for (index, (&value, known)) in values.iter().zip(&mut last.arguments).enumerate() {
+        for (index, known) in last.arguments.iter_mut().enumerate() {
+            let value = argument(index);
             if value.as_raw() != *known {
-                immediate(value).filter(|&number| self.function.amend(index, number))?;
+                with_plain(value, |plain| self.function.amend(index, plain, stream))?;
                 *known = value.as_raw();
             }
         }
@@ -69,25 +82,37 @@ impl Kernel {
         count: usize,
         argument: impl Fn(usize) -> Value,
     ) -> Result<()> {
+        let shape = shape.map(|shape| shape.map(AsRawValue::as_raw));
+        let reshaped = self.function.reshape(launch).and_then(|()| {
+            let mut last = self.last.borrow_mut();
+            last.shape = shape;
+            self.amend_and_repeat(&mut last, launch.stream, count, &argument)
+        });
+        reshaped.unwrap_or_else(|| self.launch_in_full(shape, launch, count, argument))
+    }
+
+    #[inline(never)]
+    fn launch_in_full(
+        &self,
+        shape: Option<[VALUE; 7]>,
+        launch: &Launch,
+        count: usize,
+        argument: impl Fn(usize) -> Value,
+    ) -> Result<()> {
         let (mut values, before) = (self.forget_last(), collections());
         let mut arguments = Arguments::new(&self.function);
         arguments.expect(count)?;
         // The others may change under the same identity, and converting them may run Ruby code.
-        let mut all_quick = true;
+        let mut all_plain = true;
         for value in (0..count).map(argument) {
-            if !push_quickly(&mut arguments, value) {
-                all_quick = false;
+            if with_plain(value, |plain| arguments.push_plain(plain)).is_none() {
+                all_plain = false;
                 push(&mut arguments, value)?;
             }
             values.push(value.as_raw());
         }
         arguments.launch(launch)?;
-        let shape = shape.filter(|_| all_quick).map(|shape| shape.map(AsRawValue::as_raw));
-        self.last.replace(LastLaunch {
-            collections: shape.map_or(0, |_| before),
-            shape: shape.unwrap_or_default(),
-            arguments: values,
-        });
+        self.last.replace(LastLaunch { collections: if all_plain { before } else { 0 }, shape, arguments: values });
         Ok(())
     }
 
@@ -101,18 +126,15 @@ impl Kernel {
 }
 
 #[inline(always)]
-fn immediate(value: Value) -> Option<Changed> {
-    raw::fixnum(value).map(Changed::Integer).or_else(|| raw::flonum(value).map(Changed::Float))
-}
-
-#[inline(always)]
-fn push_quickly(arguments: &mut Arguments, value: Value) -> bool {
-    match immediate(value) {
-        Some(number) => arguments.push_number_quickly(number),
+fn with_plain(value: Value, take: impl FnOnce(Plain) -> Option<()>) -> Option<()> {
+    let place;
+    take(match raw::fixnum(value).map(Plain::Integer).or_else(|| raw::flonum(value).map(Plain::Float)) {
+        Some(number) => number,
         None => {
-            Obj::<Place>::cast(value).is_some_and(|place| arguments.push_memory_quickly(&place.region, place.scalar()))
+            place = Obj::<Place>::cast(value)?;
+            Plain::Memory(&place.region, place.scalar())
         }
-    }
+    })
 }
 
 #[inline(never)]
