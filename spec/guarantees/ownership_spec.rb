@@ -55,6 +55,19 @@ RSpec.describe "Ownership" do
     end
   end
 
+  (makers.keys - [CUModule, CUScalar, CUTimer, CUDeviceGroup, CUBlas, CUSparse]).each do |klass|
+    it "is not made by #{klass}.new, whose error names methods that make one" do
+      expect { klass.new }.to raise_error(NoMethodError) do |error|
+        ways = error.message[/has no new; use (.*)/, 1].scan(/(\w+)([.#])(\w+)/).map do |owner, mark, name|
+          SGC::CU.const_get(owner).public_send(mark == "." ? :respond_to? : :public_method_defined?, name)
+        end
+
+        expect(ways.uniq).to eq([true])
+      end
+      expect { klass.unheard_of }.to raise_error(NoMethodError, /unheard_of/)
+    end
+  end
+
   classes.each do |klass|
     it "is never that of an empty #{klass} from allocate" do
       expect { klass.allocate }.to refusal

@@ -62,6 +62,9 @@ module SGC
     # A place in host memory, for the copies of {CU::CUMemory}.
     class MemoryPointer
       include Internal::Handle
+      extend Internal::NoConstructor
+
+      made_by "Buffer#offset"
 
       # @!method offset(bytes)
       #   @param bytes [Integer] any offset may be formed; using one out of bounds raises

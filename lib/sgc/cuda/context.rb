@@ -14,6 +14,9 @@ module SGC
     #   end
     class CUContext
       include Internal::Handle
+      extend Internal::NoConstructor
+
+      made_by "CUContext.create or CUDevice#primary_context"
 
       Native = Internal::Native
       private_constant :Native

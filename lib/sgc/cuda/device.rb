@@ -10,6 +10,9 @@ module SGC
     #   device.attribute(:WARP_SIZE) # => 32
     class CUDevice
       include Internal::Handle
+      extend Internal::NoConstructor
+
+      made_by "CUDevice.get"
 
       PROPERTIES = {
         clock_rate: :CLOCK_RATE, max_grid_size: %i[MAX_GRID_DIM_X MAX_GRID_DIM_Y MAX_GRID_DIM_Z],

@@ -10,6 +10,9 @@ module SGC
     #   pointer.free
     class CUDevicePtr
       include Internal::Handle
+      extend Internal::NoConstructor
+
+      made_by "CUDevice.malloc or CUDeviceArray#pointer"
 
       Native = Internal::Native
       private_constant :Native

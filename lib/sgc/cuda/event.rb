@@ -10,6 +10,9 @@ module SGC
     #   CUEvent.elapsed_time(start, CUEvent.create.record.synchronize) # milliseconds
     class CUEvent
       include Internal::Handle
+      extend Internal::NoConstructor
+
+      made_by "CUEvent.create"
 
       # An event in the current context. With a block, it is destroyed afterwards.
       #

@@ -9,6 +9,9 @@ module SGC
     #   saxpy.launch_kernel(4, 1, 1, 256, 1, 1, 0, nil, [2, x, y, x.size])
     class CUFunction
       include Internal::Handle
+      extend Internal::NoConstructor
+
+      made_by "CUModule#function"
 
       Native = Internal::Native
       private_constant :Native

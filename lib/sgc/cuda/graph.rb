@@ -9,6 +9,9 @@ module SGC
     #   graph.launch
     class CUGraph
       include Internal::Handle
+      extend Internal::NoConstructor
+
+      made_by "CUGraph.capture"
 
       Native = Internal::Native
       private_constant :Native

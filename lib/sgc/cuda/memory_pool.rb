@@ -10,6 +10,9 @@ module SGC
     #   pool.stats[:used] # => 4000
     class CUMemoryPool
       include Internal::Handle
+      extend Internal::NoConstructor
+
+      made_by "CUMemoryPool.create"
 
       class << self
         # @param device [CUDevice, Integer, nil] by default the current one

@@ -9,6 +9,9 @@ module SGC
     #   program.signature("scale") # => "scale(float*, int)"
     class CUProgram
       include Internal::Handle
+      extend Internal::NoConstructor
+
+      made_by "CUProgram.compile"
 
       # @param source [String]
       # @param arch [String] like `"sm_90"`, or `"compute_90"` for PTX alone

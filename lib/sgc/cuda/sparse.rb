@@ -14,6 +14,9 @@ module SGC
       # A sparse matrix in compressed rows. It keeps its arrays alive; their indices must not change.
       class Matrix
         include Internal::Handle
+        extend Internal::NoConstructor
+
+        made_by "CUSparse#csr"
 
         # @!method rows
         #   @return [Integer]

@@ -11,6 +11,9 @@ module SGC
     #   end
     class CUStream
       include Internal::Handle
+      extend Internal::NoConstructor
+
+      made_by "CUStream.create"
 
       Native = Internal::Native
       private_constant :Native

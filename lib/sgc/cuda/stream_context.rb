@@ -12,13 +12,15 @@ module SGC
     class CUStreamContext
       include Internal::Handle
       include Internal::SoleOwner
+      extend Internal::NoConstructor
+
+      made_by "CUStreamContext.create or CUStreamContext.standard"
 
       Native = Internal::Native
       STANDARD = {} # rubocop:disable Style/MutableConstant
       MUTEX = Mutex.new
       PAGE_LOCKED_INTS = 1024
       private_constant :Native, :STANDARD, :MUTEX, :PAGE_LOCKED_INTS
-      private_class_method :new
 
       class << self
         # @param device [CUDevice, Integer, nil] by default that of the current context, or else device 0

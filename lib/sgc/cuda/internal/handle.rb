@@ -41,6 +41,22 @@ module SGC
       def marshal_dump = raise(TypeError, "cannot dump a #{Internal.short_name(self.class)}")
     end
 
+    # Answers `new` with the way to get an instance.
+    module NoConstructor
+      private
+
+      def made_by(way)
+        private_class_method :new
+        @made_by = way
+      end
+
+      def method_missing(name, ...) # rubocop:disable Style/MissingRespondToMissing
+        return super unless name == :new && @made_by
+
+        raise NoMethodError.new("#{Internal.short_name(self)} has no new; use #{@made_by}", name, receiver: self)
+      end
+    end
+
     class << self
       def short_name(klass) = (klass.name || klass.inspect).sub(/\ASGC::(CU::Error|CU|Memory)::/, "")
 

@@ -10,10 +10,12 @@ module SGC
       class Workspace
         include Internal::Handle
         include Internal::SoleOwner
+        extend Internal::NoConstructor
+
+        made_by "CUStreamContext#workspace"
 
         STEP = 512
         private_constant :STEP
-        private_class_method :new
 
         def initialize(owner)
           @owner = owner
