@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+# A stale word on the machine stack can keep any one object alive, so no example waits for the last of its objects.
 RSpec.describe "Garbage collection" do
   include Guarantees
 
@@ -21,10 +22,11 @@ RSpec.describe "Garbage collection" do
         before = census(kind)
         kept = []
         drop { 10.times { kept << make.call } }
-        expect(census(kind)).to be > before + 5
+        added = census(kind) - before
+        expect(added).to be > 5
 
         kept.clear
-        expect(eventually { in_thread { GC.start } || census(kind) <= before }).to be(true)
+        expect(eventually { in_thread { GC.start } || census(kind) - before <= added * 0.3 }).to be(true)
       end
     end
 
@@ -39,7 +41,7 @@ RSpec.describe "Garbage collection" do
           end
         end
         primary.with do
-          eventually { GC.start || CUContext.synchronize || other.synchronize || pool.stats[:used].zero? }
+          eventually { GC.start || CUContext.synchronize || other.synchronize || pool.stats[:used] <= 3 * 1024 }
 
           expect([CUContext.current, CUDevice.malloc(1).attribute(:CONTEXT)]).to eq([primary, primary])
         end
@@ -152,9 +154,9 @@ RSpec.describe "Garbage collection" do
     it "spares a context while anything is in it, and no longer", :simulated do
       makers.except(:pools).each_value do |make|
         settle
-        kept = [sole_survivor { CUContext.create(device) && make.call }]
+        kept = Array.new(4) { sole_survivor { CUContext.create(device) && make.call } }
         count = census(:contexts)
-        expect(kept.flatten.map(&:inspect).join).not_to match(/destroyed|freed|not loaded|Error/)
+        kept.each { |made| expect(made.inspect).not_to match(/destroyed|freed|not loaded|Error/) }
 
         kept.clear
         eventually { GC.start || census(:contexts) < count }
