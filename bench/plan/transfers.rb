@@ -9,9 +9,9 @@ module Bench
 
     LARGE = 512 * MIB
     COPY_BATCHES = {
-      "4 B" => [4, 100], "4 KiB" => [4 * KIB, 100], "64 KiB" => [64 * KIB, 100], "256 KiB" => [256 * KIB, 40],
-      "1 MiB" => [MIB, 20], "2 MiB" => [2 * MIB, 10], "4 MiB" => [4 * MIB, 6], "16 MiB" => [16 * MIB, 3],
-      "64 MiB" => [64 * MIB, 2]
+      "4 B" => [4, 100], "4 KiB" => [4 * KIB, 100], "64 KiB" => [64 * KIB, 100], "128 KiB" => [128 * KIB, 60],
+      "256 KiB" => [256 * KIB, 40], "1 MiB" => [MIB, 20], "2 MiB" => [2 * MIB, 10], "4 MiB" => [4 * MIB, 6],
+      "16 MiB" => [16 * MIB, 3], "64 MiB" => [64 * MIB, 2]
     }.freeze
 
     def trials = [pinned_copies, *string_transfers, *copies, conversions]
@@ -41,7 +41,8 @@ module Bench
     def copies
       %w[upload download].product(COPY_BATCHES.to_a).map do |way, (size, (bytes, batch))|
         rows = [row("copy: #{way} #{size}", ruby(way, bytes), cpp(way, bytes), at_most(1.15))]
-        bytes <= 64 * KIB ? latency(rows, batch:, rounds: 31) : Trial.new(rows, rounds: 13, batch:)
+        # Below 2 MiB one thread does the work, on both sides.
+        bytes < 2 * MIB ? latency(rows, batch:, rounds: 31) : Trial.new(rows, rounds: 13, batch:)
       end
     end
 

@@ -3,9 +3,9 @@
 require "stringio"
 
 RSpec.describe "Transfers" do
-  # The way of copying changes at 64 KiB and 2 MiB. The largest goes round the pinned chunks more than once.
-  sizes = [1, 4095, 65_535, 65_536, 65_537, (2 << 20) - 1, 2 << 20, (2 << 20) + 1, 5_000_011, (24 << 20) + 1,
-           70_000_003]
+  # The way of copying changes at 64 KiB, 256 KiB and 2 MiB. The largest goes round the pinned chunks more than once.
+  sizes = [1, 4095, 65_535, 65_536, 65_537, 256 << 10, (256 << 10) + 1, (512 << 10) + 1, (2 << 20) - 1, 2 << 20,
+           (2 << 20) + 1, 5_000_011, (24 << 20) + 1, 70_000_003]
   noise = nil
   define_method(:bytes) { |size, from = 0| (noise ||= Random.new(1).bytes(sizes.max + 64)).byteslice(from, size) }
 
@@ -75,6 +75,45 @@ RSpec.describe "Transfers" do
     busy { array.write(string) && string.tr!("a", "b") }
 
     expect(array.to_binary).to eq("a" * 1000)
+  end
+
+  describe "of 256 KiB, for which the driver would block behind a kernel" do
+    # The gem asks the driver less about a context that has ever had a blocking stream.
+    around { |example| CUContext.create(CUDevice.get(0)) { example.run } }
+
+    let!(:array) { CUDeviceArray.zeros(:uint8, 256 << 10).tap { CUContext.synchronize } }
+
+    def expect_interruptible_upload(stream = nil)
+      expect { Timeout.timeout(0.02) { array.write(bytes(array.size), stream:) } }.to raise_error(Timeout::Error)
+    end
+
+    it "wait interruptibly for their own stream" do
+      stream = CUStream.create(:NON_BLOCKING)
+      busy(stream) { expect_interruptible_upload(stream) }
+    end
+
+    it "wait interruptibly for the array's last operation on another stream" do
+      other = CUStream.create(:NON_BLOCKING)
+      busy(other) do
+        other.with { array.fill(1) }
+        expect_interruptible_upload
+      end
+    end
+
+    it "wait interruptibly, on the default stream, for a blocking one" do
+      busy(CUStream.create) { expect_interruptible_upload }
+    end
+
+    it "have read their String on return, and are seen whole from another stream" do
+      other = CUStream.create(:NON_BLOCKING)
+      string = "".b
+      20.times do |round|
+        2.times { |turn| array.write(string.replace(bytes(array.size, round + turn))) }
+        string.setbyte(-1, ~string.getbyte(-1))
+
+        expect_same(array.read(stream: other), bytes(array.size, round + 1))
+      end
+    end
   end
 
   it "keeps a String from changing while it is being copied" do

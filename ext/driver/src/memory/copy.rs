@@ -4,13 +4,9 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::time::Duration;
 
-use sgc_loader::table::Failure;
-
 use super::staging::Direction;
-use super::{Allocator, Region};
-use crate::api::CUstream;
-use crate::context::BOUNCE_BYTES;
-use crate::error::{Attempt, Lazy, is_ready};
+use super::{Allocator, Region, unstaged};
+use crate::error::Attempt;
 use crate::queue::{Access, Timeline, Touch};
 use crate::{Context, Result, Stream, api};
 
@@ -18,6 +14,8 @@ use crate::{Context, Result, Stream, api};
 const BUFFERED_COPY: u64 = 64 << 10;
 /// That buffer holds about 4 MiB, and a copy that finds it full blocks.
 const BUFFERED_TOTAL: u64 = 1 << 20;
+/// Time enough for the device to finish the upload before, which is all that a loop of them leaves on its stream.
+const LAST_UPLOAD: Duration = Duration::from_micros(100);
 /// Large copies within the host let others run after each step.
 const HOST_STEP: u64 = 8 << 20;
 
@@ -99,19 +97,31 @@ fn within_host(to: &End, from: &End) -> Result<()> {
 }
 
 fn upload(context: &Rc<Context>, timeline: &Rc<Timeline>, to: &End, from: &End) -> Result<()> {
-    let bytes = to.len();
-    let buffered = timeline.buffered_bytes.get() + bytes.max(1024);
-    if bytes > BUFFERED_COPY || buffered > BUFFERED_TOTAL || !timeline.core.is(&context.core) {
+    let (bytes, touch) = (to.len(), to.touch(Access::Finished));
+    if !timeline.core.is(&context.core) || !reserve_driver_buffer(timeline, &touch, bytes)? {
         return through_host(context, timeline, to, from, Direction::Upload);
     }
-    let _entered = timeline.enter_uncaptured("copy a String or other pageable memory")?;
-    timeline.buffered_bytes.set(buffered);
-    let queued = timeline.submit(&[to.touch(Access::Finished)], &"copy", |stream| {
+    let queued = timeline.submit(&[touch], &"copy", |stream| {
         // SAFETY: both ends are alive and in bounds, and the driver has read the source when it returns.
         unsafe { api::cuMemcpyHtoDAsync_v2(to.addresses.start, from.addresses.start as _, bytes as usize, stream) }
             .to(format_args!("copy {bytes} bytes to the device"))
     });
     queued.map(drop)
+}
+
+/// Whether the driver would take an upload on this stream now, without waiting for a kernel.
+fn reserve_driver_buffer(timeline: &Rc<Timeline>, touch: &Touch, bytes: u64) -> Result<bool> {
+    let entered = timeline.enter_uncaptured("copy a String or other pageable memory")?;
+    let counted = || timeline.buffered_bytes.get() + bytes.max(1024);
+    if bytes > BUFFERED_COPY || counted() > BUFFERED_TOTAL {
+        // Ordering may give the stream something to wait for, so it comes before the look.
+        touch.order(timeline)?;
+        if timeline.core.runtime().staging.pays_for(bytes) || !timeline.falls_idle_within(LAST_UPLOAD, &entered)? {
+            return Ok(false);
+        }
+    }
+    timeline.buffered_bytes.set(counted());
+    Ok(true)
 }
 
 /// Waits for the stream, then copies on private streams: in the driver, a pageable copy would wait uninterruptibly.
@@ -138,32 +148,9 @@ fn through_host(
         }
     }
     alive()?;
-    let entered = context.core.enter()?;
-    let lane = context.core.lanes(1, &entered)?[0];
-    let bounce = (way == Direction::Download).then(|| context.core.bounce(&entered)).flatten();
-    // SAFETY: both ends are alive and in bounds, each step fits the bounce buffer, and each copy is over on return.
-    let copied = unsafe {
-        match (way, bounce) {
-            (Direction::Download, Some(bounce)) => (0..bytes).step_by(BOUNCE_BYTES).try_for_each(|done| {
-                let step = BOUNCE_BYTES.min((bytes - done) as usize);
-                api::cuMemcpyDtoHAsync_v2(bounce.cast(), on_device + done, step, lane)?;
-                spin_until_idle(lane).map(|()| std::ptr::copy_nonoverlapping(bounce, (on_host + done) as *mut u8, step))
-            }),
-            (Direction::Download, None) => api::cuMemcpyDtoHAsync_v2(on_host as _, on_device, bytes as usize, lane),
-            (Direction::Upload, _) => api::cuMemcpyHtoDAsync_v2(on_device, on_host as _, bytes as usize, lane)
-                .and_then(|()| spin_until_idle(lane)),
-        }
-    };
-    copied.to(Lazy(|| format!("copy {bytes} bytes {way}")))?;
+    // SAFETY: both ends have just been checked, and their spans are in bounds.
+    unsafe { unstaged::copy(&context.core, on_device, on_host as *mut u8, bytes as usize, way) }?;
     context.finish_wait()
-}
-
-/// # Safety
-/// The lane must be open. It never waits for a kernel, so this is brief, and quicker than the driver's own wait.
-unsafe fn spin_until_idle(lane: CUstream) -> Result<(), Failure> {
-    // SAFETY: the caller vouches for the lane.
-    while !is_ready(unsafe { api::cuStreamQuery(lane) })? {}
-    Ok(())
 }
 
 fn queue(timeline: &Rc<Timeline>, to: &End, from: &End, transfer: Transfer) -> Result<()> {

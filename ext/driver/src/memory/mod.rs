@@ -9,6 +9,7 @@ mod region;
 pub mod scalar;
 mod spare;
 mod staging;
+mod unstaged;
 
 pub use allocation::Allocator;
 pub(crate) use allocation::{Backing, Memory};

@@ -12,6 +12,7 @@ use std::time::Duration;
 use cudarc::driver::sys::CUstream_st;
 
 use super::allocation::PINNED_FLAGS;
+use super::unstaged;
 use crate::context::Core;
 use crate::context::gate::{Gate, Pass};
 use crate::error::{Attempt, output};
@@ -91,13 +92,12 @@ impl Staging {
         let chunk = (bytes / (self.threads() * CHUNKS_PER_THREAD * 2) as u64).next_power_of_two();
         let chunk = chunk.clamp(SMALLEST_CHUNK, LARGEST_CHUNK);
         let threads = self.threads().min(bytes.div_ceil(chunk * CHUNKS_PER_THREAD as u64) as usize);
-        let lanes = context.core.lanes(1 + threads * CHUNKS_PER_THREAD, &context.core.enter()?)?.to_vec();
+        let lanes = context.core.lanes(unstaged::LANES + threads * CHUNKS_PER_THREAD, &context.core.enter()?)?.to_vec();
         self.hire(threads)?;
         let job = Arc::new(Job {
             gate: context.core.gate.clone(),
             block,
-            // The first lane is for the calling thread's small copies.
-            lanes: lanes.into_iter().skip(1).map(Handle::new).collect(),
+            lanes: lanes.into_iter().skip(unstaged::LANES).map(Handle::new).collect(),
             device,
             host,
             bytes,

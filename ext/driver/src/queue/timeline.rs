@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::fmt::Display;
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::graph::Recording;
 use super::usage::Touch;
@@ -221,13 +221,28 @@ impl Timeline {
         Ok(idle)
     }
 
+    /// Whether other streams' work can hold this one's back, which `is_idle` does not always tell.
+    fn has_implicit_waits(&self) -> bool {
+        self.blocking && self.core.has_blocking_streams.get()
+    }
+
+    /// Whether work queued next is sure to start at once. It spins for that, and nothing else runs meanwhile.
+    pub fn falls_idle_within(&self, patience: Duration, entered: &Entered) -> Result<bool> {
+        let end = Instant::now() + patience;
+        while !self.has_implicit_waits() && Instant::now() < end {
+            if self.is_idle(entered)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// Waits for all that work queued now would come after, other libraries' work and implicit ordering included.
     pub fn drain(&self, timeout: Option<Duration>, still_wanted: impl Fn() -> Result<()>) -> Result<()> {
         if self.closed.get() {
             return self.wait(self.queued.get(), timeout, still_wanted);
         }
-        let has_implicit_waits = self.blocking && self.core.has_blocking_streams.get();
-        if !has_implicit_waits && self.is_idle(&self.enter()?)? {
+        if !self.has_implicit_waits() && self.is_idle(&self.enter()?)? {
             return Ok(());
         }
         // Waits that time out again and again share a marker, or they would fill the stream with new ones.
