@@ -104,6 +104,11 @@ RSpec.describe "Transfers" do
       busy(CUStream.create) { expect_interruptible_upload }
     end
 
+    it "wait interruptibly, on a blocking stream, for the default one" do
+      stream = CUStream.create
+      busy { expect_interruptible_upload(stream) }
+    end
+
     it "have read their String on return, and are seen whole from another stream" do
       other = CUStream.create(:NON_BLOCKING)
       string = "".b
