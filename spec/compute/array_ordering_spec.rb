@@ -15,6 +15,34 @@ RSpec.describe "An array's order across streams" do
     end
   end
 
+  # The driver's own order between these two does not keep it from reading a small pinned source early.
+  { "the default stream to a blocking one" => 0, "a blocking stream to the default one" => 1 }.each do |way, turn|
+    context "through pinned memory, from #{way}" do
+      let!(:streams) { [CUStream.default, CUStream.create].rotate(turn) }
+
+      def uploaded_after
+        CUContext.synchronize
+        busy(streams.first) do
+          streams.first.with { yield host }
+          array.write(host, stream: streams.last)
+        end
+        array.to_a
+      end
+
+      it "holds for an upload of what a download brings" do
+        source = CUDeviceArray.fill(:int, 4, 7)
+
+        expect(uploaded_after { source.read(into: _1) }).to eq([7] * 4)
+      end
+
+      it "holds for an upload of what a kernel writes", :gpu do
+        store = kernels.function("store(int*, int)")
+
+        expect(uploaded_after { store.call(_1, 7, grid: 1, block: 1) }).to eq([7, 1, 1, 1])
+      end
+    end
+  end
+
   {
     "a fill" => -> { -> { array.fill(1) } },
     "a fill of a view" => -> { -> { array[0, 2].fill(1) && array[2, 2].fill(1) } },

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::{ptr, slice};
 
 use crate::abi::Handle;
-use crate::address_space::{AddressSpace, Reference};
+use crate::address_space::{AddressSpace, Kind, Reference};
 use crate::backing::{is_mapped, zero};
 use crate::machine::{initialized, wait};
 use crate::memory::READ_WRITE;
@@ -12,12 +12,14 @@ use crate::misuse;
 use crate::queue::Work;
 use crate::status::{INVALID_VALUE, Status, require};
 
+const SMALL_UPLOAD: usize = 64 << 10;
+
 /// One end of a copy, already checked to have room for it.
 #[derive(Clone)]
 enum End {
     Allocated(Reference),
     Pageable(usize),
-    /// What a pageable source held when its copy was queued.
+    /// What a host source held when its copy was queued.
     Snapshot(Arc<[u8]>),
 }
 
@@ -79,13 +81,17 @@ fn transfer(to: (usize, Expect), from: (usize, Expect), length: usize, stream: H
         return Ok(());
     }
     let to = End::find(&machine.memory, to.0, length, to.1)?;
-    let mut from = End::find(&machine.memory, from.0, length, from.1)?;
+    let source = from.0;
+    let mut from = End::find(&machine.memory, source, length, from.1)?;
     // A graph keeps the addresses of pageable memory. Otherwise the driver is done with it when the call returns.
     let is_queued = target.capture.is_none() && !machine.queue.predecessors(target).is_empty();
     let must_wait = is_queued && matches!(to, End::Pageable(_));
-    if let (End::Pageable(address), true) = (&from, is_queued && !must_wait) {
-        // SAFETY: the caller vouches for the bytes at a host address.
-        from = End::Snapshot(unsafe { slice::from_raw_parts(*address as *const u8, length) }.into());
+    // It reads a small pinned source at once too, if only the default stream's implicit order holds the copy back.
+    let is_pinned = machine.memory.containing(source).is_some_and(|allocation| allocation.kind == Kind::Pinned);
+    let overtakes = is_pinned && length <= SMALL_UPLOAD && !machine.queue.has_own_work(target);
+    if is_queued && !must_wait && (overtakes || matches!(from, End::Pageable(_))) {
+        // SAFETY: pinned memory is live and long enough, and the caller vouches for any other host address.
+        from = End::Snapshot(unsafe { slice::from_raw_parts(source as *const u8, length) }.into());
     }
     let ticket = machine.submit(target, Work::Copy(Transfer { to, from, length }));
     if must_wait { wait(machine, ticket.as_slice()).check_health() } else { Ok(()) }

@@ -75,6 +75,10 @@ impl Queue {
         self.tails.iter().filter(|&(&stream, tail)| precedes(stream, tail)).map(|(_, tail)| tail.ticket).collect()
     }
 
+    pub fn has_own_work(&self, target: Target) -> bool {
+        self.tails.contains_key(&target.stream)
+    }
+
     /// The queued work that keeps this stream from being idle.
     pub fn unfinished(&self, target: Target) -> Vec<Ticket> {
         if target.kind == StreamKind::Legacy {

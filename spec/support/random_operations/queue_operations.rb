@@ -5,6 +5,7 @@ module RandomOperations
   module QueueOperations
     # What a replay needs alive, where it writes, and what.
     Effect = Struct.new(:uses, :target, :result)
+    NATIVE = SGC.const_get(:Internal)::Native
 
     private
 
@@ -45,6 +46,22 @@ module RandomOperations
       return refused(CUInvalidHandleError, *lives, &call) unless stream.home.equal?(graph.home)
 
       change(effect.target, effect.result, *lives, &call)
+    end
+
+    # Work that finishes at once hides a missing order, so this holds up the current stream for a millisecond.
+    def stall
+      owner = pick(:module)
+      return :skipped unless at_home?(owner)
+
+      attempt(owner.life) do
+        spin = owner.object.function("spin")
+        SGC::CU.simulated? ? hold_briefly(CUStream.current) : spin.call(2_000_000, grid: 1, block: 1)
+      end
+    end
+
+    def hold_briefly(stream)
+      token = NATIVE.hold(stream)
+      @run.later { NATIVE.release_hold(token) }
     end
 
     def record

@@ -18,7 +18,8 @@ module RandomOperations
       pop: 40_000, select: 30_000, with_context: 25_000, with_stream: 25_000, with_stream_context: 10_000,
       check_stack: 60_000, check_released: 80_000, read: 130_000, write: 70_000, fill: 70_000, copy: 60_000,
       read_pointer: 20_000, write_pointer: 15_000, set_pointer: 10_000, launch: 40_000, replay: 20_000, record: 30_000,
-      wait_for_event: 20_000, order_streams: 15_000, wait_for_stream: 20_000, read_limit: 20_000, read_pool: 5000
+      wait_for_event: 20_000, order_streams: 15_000, wait_for_stream: 20_000, read_limit: 20_000, read_pool: 5000,
+      stall: 5000
     }.freeze
     # What takes a real device up to 0.2 s is cheap on the simulated one, which therefore does it more often.
     COSTLY = %i[context pool module pinned pointer plain].freeze
@@ -30,6 +31,7 @@ module RandomOperations
       @random = Random.new(seed)
       @threads = threads
       @tally = Hash.new(0)
+      @timers = []
       @tables = MADE.transform_values { [] }
       @primaries = CUDevice.all.first(2).map do |device|
         life = Life.new(CUContextIsDestroyedError)
@@ -42,6 +44,7 @@ module RandomOperations
       Actor.new(self, fork_random, []).make_one_of_each(MADE.keys)
       run_threads
     ensure
+      @timers.each(&:join)
       @tables[:context].each { |entry| entry.object.destroy }
     end
 
@@ -53,6 +56,13 @@ module RandomOperations
     def draw(random)
       number = random.rand(@thresholds.last)
       @operations[@thresholds.bsearch_index { |threshold| threshold > number }]
+    end
+
+    def later
+      @timers << Thread.new do
+        sleep 0.001
+        yield
+      end
     end
 
     private

@@ -127,9 +127,8 @@ impl Stream {
             stream.timeline.enter_uncaptured("order one stream after another")?;
         }
         self.timeline.follow(&other.timeline, other.timeline.next_ticket())?;
-        // An implicit order only binds work that is queued, so a marker stands in for it.
         self.timeline.next_ticket();
-        self.timeline.mark()
+        Ok(())
     }
 
     fn close(&self) -> Result<()> {

@@ -260,11 +260,19 @@ impl Timeline {
             || self.follows.borrow().iter().any(|&(serial, covered)| serial == other.serial && covered >= ticket)
     }
 
-    /// Makes this stream's later work wait for `ticket` on `other`, without blocking the host.
+    /// Whether CUDA promises to order the two, as it does the default stream and a blocking one.
+    #[inline]
+    pub fn is_implicitly_ordered_with(&self, other: &Self) -> bool {
+        (self.handle.is_null() || other.handle.is_null())
+            && self.blocking
+            && other.blocking
+            && self.core.is(&other.core)
+    }
+
+    /// Makes this stream's later work wait for `ticket` on `other`, without blocking the host. An implicit order is no
+    /// substitute: despite one, the driver reads the source of a small pinned upload at once.
     pub fn follow(&self, other: &Self, ticket: Ticket) -> Result<()> {
-        let with_default = self.handle.is_null() || other.handle.is_null();
-        let implicit = with_default && self.blocking && other.blocking && self.core.is(&other.core);
-        if (implicit && !other.closed.get()) || self.comes_after(other, ticket) {
+        if self.comes_after(other, ticket) {
             return Ok(());
         }
         let Some(theirs) = other.core.enter_unless_gone()? else { return Ok(()) };

@@ -48,11 +48,14 @@ struct Use {
 }
 
 impl Use {
-    /// To a program that names no stream there is one default stream, though each context has its own.
+    /// The default stream's order, where the driver does not keep it. To a program that names no stream there is one
+    /// default stream, though each context has its own; and a copy may overtake an implicit order.
     #[inline]
     fn shares_default_order(&self, timeline: &Timeline, access: Access) -> bool {
         let both_kernels = access == Access::Kernel && self.access == Access::Kernel;
-        !both_kernels && timeline.handle.is_null() && self.timeline.handle.is_null()
+        let both_default = timeline.handle.is_null() && self.timeline.handle.is_null();
+        (both_default && !both_kernels)
+            || (access == Access::Copy && timeline.is_implicitly_ordered_with(&self.timeline))
     }
 
     #[inline]
