@@ -23,7 +23,8 @@ fn in_driver() -> Result<CUcontext> {
 }
 
 /// Makes `context` current on this native thread. With none, or a destroyed one, it puts back what it displaced.
-#[inline]
+// Inlined, it could keep `SLOT`'s address across a wait, in which Ruby may move the caller to another native thread.
+#[inline(never)]
 pub fn install(context: Option<&Context>) -> Result<()> {
     let ours = context.filter(|it| !it.is_destroyed()).map_or(null_mut(), |it| it.core.handle);
     let (installed, mut displaced) = SLOT.get();
