@@ -159,19 +159,29 @@ RSpec.describe "Rare combinations" do
       expect(output_of("print Array.new(600) { CUMemoryPool.create(0).device.ordinal }.uniq")).to eq("[0]")
     end
 
-    it "keeps a dropped pool until no helper is inside the driver", :simulated do
+    it "destroys a pool that holds memory without waiting for the device" do
+      stream = CUStream.create(:NON_BLOCKING)
       pool = CUMemoryPool.create
-      pointer = CUDevice.malloc(4)
-      before = native.calls("cuMemPoolDestroy")
-      freeing = busy do
-        Thread.new { pointer.free }.tap do |thread|
-          eventually { pointer.freed? && thread.stop? }
-          expect { pool.destroy }.not_to(change { native.calls("cuMemPoolDestroy") })
-        end
-      end
-      freeing.join
+      sole_survivor { CUDeviceArray.new(:uint8, 64 << 20, allocator: pool).free }
 
-      expect(eventually { native.census && native.calls("cuMemPoolDestroy") > before }).to be(true)
+      expect(busy(stream) { pool.destroy || stream.query }).to be(false)
+    end
+
+    it "gives back a destroyed pool's memory once its last free is done, and starts the next pool afresh" do
+      expect(output_of(<<~RUBY)).to eq("[true, true, [0, 0, 0, 0]]\n")
+        CUDevice.get(0).select
+        def given_back?(to) = CUMemory.mem_info[:free] > to - (32 << 20)
+        free = CUMemory.mem_info[:free]
+        pool = CUMemoryPool.create
+        arrays = []
+        context = CUContext.current
+        Thread.new { context.with { arrays << CUDeviceArray.fill(:uint8, 128 << 20, 1, allocator: pool) } }.join
+        pool.destroy
+        held = !given_back?(free)
+        Thread.new { arrays.pop.free }.join
+        CUContext.synchronize
+        p [held, 20.times.any? { GC.start || given_back?(free) }, CUMemoryPool.create.stats.values]
+      RUBY
     end
   end
 

@@ -16,7 +16,7 @@ RSpec.describe "Garbage collection" do
   def drop(&) = primary.then { |context| in_thread { context.with(&) && nil } }
 
   describe "of what the program dropped" do
-    makers.merge(contexts: -> { CUContext.create(CUDevice.get(0)) }).each do |kind, make|
+    makers.except(:pools).merge(contexts: -> { CUContext.create(CUDevice.get(0)) }).each do |kind, make|
       it "releases #{kind}, from a thread without a context", :simulated do
         settle
         before = census(kind)
@@ -28,6 +28,13 @@ RSpec.describe "Garbage collection" do
         kept.clear
         expect(eventually { in_thread { GC.start } || census(kind) - before <= added * 0.3 }).to be(true)
       end
+    end
+
+    it "uses pools again", :simulated do
+      before = census(:pools)
+      10.times { drop { 10.times { CUDeviceArray.new(:int, 4, allocator: CUMemoryPool.create) } } || settle }
+
+      expect(census(:pools) - before).to be <= 30
     end
 
     it "releases it in its own context, and leaves the collecting thread's as it was" do

@@ -24,6 +24,9 @@ pub struct Device {
     pub(crate) primary: RefCell<Option<Rc<Context>>>,
     pub(crate) default_pool: OnceCell<Option<Rc<Pool>>>,
     pub(crate) pools: RefCell<Vec<Weak<Pool>>>,
+    /// Dropped pools that still hold memory, and those that do not.
+    pub(crate) draining_pools: RefCell<Vec<api::CUmemoryPool>>,
+    pub(crate) empty_pools: RefCell<Vec<api::CUmemoryPool>>,
     limits: OnceCell<LaunchLimits>,
 }
 
@@ -52,6 +55,8 @@ impl Device {
             primary: RefCell::default(),
             default_pool: OnceCell::new(),
             pools: RefCell::default(),
+            draining_pools: RefCell::default(),
+            empty_pools: RefCell::default(),
             limits: OnceCell::new(),
         })
     }

@@ -95,7 +95,7 @@ pub fn census() -> Census {
         events: machine.events.live.len(),
         modules: machine.modules.live.len(),
         graphs: graphs.filter(|graph| graph.context.is_some()).count(),
-        pools: machine.pools.live.values().filter(|pool| !pool.destroyed).count() - machine.devices.len(),
+        pools: machine.pools.live.len() - machine.devices.len(),
         device_allocations: allocations(&[Kind::Device, Kind::Pooled, Kind::Managed]).count(),
         pinned_bytes: allocations(&[Kind::Pinned]).map(|allocation| allocation.size).sum(),
     }

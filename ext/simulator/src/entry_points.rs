@@ -87,7 +87,6 @@ entry_points! {
 
     cuDeviceGetDefaultMemPool(pool: Out<Handle>, device: c_int) => pool::default;
     cuMemPoolCreate(pool: Out<Handle>, properties: In<PoolProperties>) => pool::create;
-    cuMemPoolDestroy(pool: Handle) => pool::destroy;
     cuMemPoolGetAttribute(pool: Handle, attribute: u32, value: Out<u8>) => pool::attribute;
     cuMemPoolSetAttribute(pool: Handle, attribute: u32, value: In<u8>) => pool::set_attribute;
     cuMemPoolSetAccess(pool: Handle, access: In<PoolAccess>, count: usize) => pool::set_access;

@@ -27,8 +27,6 @@ const USED_HIGH: u32 = 8;
 
 #[derive(Default)]
 pub struct Pool {
-    /// A destroyed pool lingers until its last allocation is freed.
-    pub destroyed: bool,
     device: usize,
     max_size: usize,
     release_threshold: usize,
@@ -86,20 +84,10 @@ impl Machine {
             pool.used -= size;
             pool.occupied -= footprint;
         }
-        self.dismantle_if_destroyed(handle);
-    }
-
-    fn dismantle_if_destroyed(&mut self, handle: Handle) {
-        if let Some(pool) = self.pools.live.get_mut(&handle).filter(|pool| pool.destroyed) {
-            pool.trim(&mut self.devices, 0);
-            if pool.occupied == 0 {
-                self.pools.live.remove(&handle);
-            }
-        }
     }
 
     fn check_pool(&self, handle: Handle) -> Status {
-        if self.pools.live.get(&handle).is_none_or(|pool| pool.destroyed) {
+        if !self.pools.live.contains_key(&handle) {
             self.pools.refuse(handle);
             return Err(INVALID_VALUE);
         }
@@ -125,15 +113,6 @@ pub fn create(pool: Out<Handle>, properties: In<PoolProperties>) -> Status {
     let device = machine.device_at(properties.location).map_err(|_| INVALID_VALUE)?;
     let max_size = if properties.max_size == 0 { usize::MAX } else { properties.max_size };
     pool.set(machine.pools.insert(Pool::new(device, max_size)))
-}
-
-pub fn destroy(pool: Handle) -> Status {
-    let mut machine = initialized()?;
-    machine.check_pool(pool)?;
-    require(machine.devices.iter().all(|device| device.default_pool != pool), INVALID_VALUE)?;
-    machine.pools.get_mut(pool)?.destroyed = true;
-    machine.dismantle_if_destroyed(pool);
-    Ok(())
 }
 
 pub fn attribute(pool: Handle, attribute: u32, value: Out<u8>) -> Status {

@@ -34,7 +34,7 @@ module SGC
       # @!method device
       #   @return [CUDevice]
       # @!method destroy
-      #   Its arrays stay valid; its memory goes back when the last of them is freed.
+      #   Its arrays stay valid; its memory goes back when the last of them has been collected.
       #   @return [nil]
       # @!method destroyed?
       #   @return [Boolean]

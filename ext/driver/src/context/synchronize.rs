@@ -52,6 +52,12 @@ impl Context {
         if self.core.needs_synchronize_call.get() { self.synchronize_idle_streams() } else { Ok(()) }
     }
 
+    /// Lets pools see the frees that idle streams have finished.
+    pub(crate) fn reveal_finished_frees(&self) -> Result<()> {
+        self.live_timelines().iter().for_each(|timeline| timeline.has_unseen_frees.set(true));
+        self.synchronize_idle_streams()
+    }
+
     fn synchronize_idle_streams(&self) -> Result<()> {
         let entered = self.core.enter()?;
         let mut idle = SmallVec::<[_; 8]>::from_slice(&self.core.lanes(1, &entered)?[..1]);

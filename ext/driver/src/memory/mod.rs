@@ -2,6 +2,7 @@
 
 mod allocation;
 mod copy;
+mod dropped_pools;
 mod fill;
 mod pool;
 mod reclaim;

@@ -6,10 +6,11 @@ use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SU
 use cudarc::driver::sys::CUmemAccess_flags::{CU_MEM_ACCESS_FLAGS_PROT_NONE, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
 use cudarc::driver::sys::CUmemPool_attribute::{self, *};
 use cudarc::driver::sys::{CUmemAccessDesc, CUmemAllocationType, CUmemLocation, CUmemLocationType, CUmemPoolProps};
+use sgc_loader::table::Failure;
 
 use crate::api::{self, CUmemoryPool};
 use crate::error::{Attempt, fail, output};
-use crate::{Device, Result, Runtime, jobs_in_flight, library};
+use crate::{Device, Result, library};
 
 const KEEP_ALL: u64 = u64::MAX;
 
@@ -22,6 +23,16 @@ pub struct Pool {
 
 fn location(device: &Device) -> CUmemLocation {
     CUmemLocation { type_: CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE, id: device.ordinal() }
+}
+
+pub(super) fn attribute(pool: CUmemoryPool, name: CUmemPool_attribute) -> Result<u64, Failure> {
+    // SAFETY: no pool is ever destroyed, and no attribute takes more than 64 bits.
+    output(|it: *mut u64| unsafe { api::cuMemPoolGetAttribute(pool, name as u32, it.cast()) })
+}
+
+pub(super) fn set_attribute(pool: CUmemoryPool, name: CUmemPool_attribute, mut value: u64) -> Result<(), Failure> {
+    // SAFETY: as for `attribute`.
+    unsafe { api::cuMemPoolSetAttribute(pool, name as u32, (&raw mut value).cast()) }
 }
 
 impl Pool {
@@ -53,20 +64,18 @@ impl Pool {
         let mut properties: CUmemPoolProps = unsafe { std::mem::zeroed() };
         properties.allocType = CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
         properties.location = location(device);
-        device.runtime.destroy_dropped_pools();
         // Each pool reserves much address space, so a process can have only a hundred or so.
         let handle = device.retry_after_reclaiming(|| {
             // SAFETY: it reads the properties and writes one handle.
-            output(|it| unsafe { api::cuMemPoolCreate(it, &properties) }).to("create a memory pool")
+            let create = || output(|it| unsafe { api::cuMemPoolCreate(it, &properties) });
+            device.take_empty_pool().map_or_else(create, Ok).to("create a memory pool")
         })?;
         Self::adopt(device, handle, keep.unwrap_or(KEEP_ALL), true)
     }
 
-    fn adopt(device: &'static Device, handle: CUmemoryPool, mut keep: u64, owned: bool) -> Result<Rc<Self>> {
+    fn adopt(device: &'static Device, handle: CUmemoryPool, keep: u64, owned: bool) -> Result<Rc<Self>> {
         let pool = Rc::new(Self { device, handle, keep, owned });
-        // SAFETY: the pool is alive, and this attribute is a 64-bit integer.
-        unsafe { api::cuMemPoolSetAttribute(handle, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD as u32, (&raw mut keep).cast()) }
-            .to("set a memory pool's threshold")?;
+        set_attribute(handle, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, keep).to("set a memory pool's threshold")?;
         for peer in device.runtime.initialise()?.iter().filter(|peer| peer.has_peer_on(device)) {
             pool.open_to(peer, true)?;
         }
@@ -98,11 +107,7 @@ impl Pool {
     /// Bytes in use, reserved from the system, and the peak of each.
     pub fn statistics(&self) -> Result<[u64; 4]> {
         self.device.runtime.release_spares();
-        let read = |attribute: CUmemPool_attribute| {
-            // SAFETY: the pool is alive, and these attributes are 64-bit integers.
-            output(|it: *mut u64| unsafe { api::cuMemPoolGetAttribute(self.handle, attribute as u32, it.cast()) })
-                .to("read a memory pool's statistics")
-        };
+        let read = |name| attribute(self.handle, name).to("read a memory pool's statistics");
         Ok([
             read(CU_MEMPOOL_ATTR_USED_MEM_CURRENT)?,
             read(CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)?,
@@ -133,22 +138,10 @@ impl Device {
     }
 }
 
-impl Runtime {
-    /// The driver crashes if a pool is destroyed while another thread is in `cuCtxSynchronize`, as cuBLAS makes our
-    /// helpers be. So dropped pools wait for a moment with no helper at work. Only this thread can start one.
-    pub(crate) fn destroy_dropped_pools(&self) {
-        if !self.dropped_pools.borrow().is_empty() && !jobs_in_flight() {
-            // SAFETY: each has no owner left. The driver keeps a pool until its last queued free is done.
-            self.dropped_pools.take().into_iter().for_each(|pool| _ = unsafe { api::cuMemPoolDestroy(pool) });
-        }
-    }
-}
-
 impl Drop for Pool {
     fn drop(&mut self) {
         if self.owned {
-            self.device.runtime.dropped_pools.borrow_mut().push(self.handle);
-            self.device.runtime.destroy_dropped_pools();
+            self.device.drop_pool(self.handle);
         }
     }
 }

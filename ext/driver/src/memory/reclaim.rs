@@ -1,13 +1,8 @@
 //! What happens between running out of memory and saying so.
 
-use std::time::Duration;
-
 use crate::context::gate;
 use crate::error::Attempt;
-use crate::{Context, Device, Error, Result, api, code, jobs_in_flight};
-
-/// How long a shortage waits for the moment in which dropped pools can go.
-const HELPER_GRACE: Duration = Duration::from_secs(1);
+use crate::{Context, Device, Error, Result, api, code};
 
 impl Device {
     /// When `allocate` runs out of memory, gives back all that the program has let go of, and tries once more.
@@ -26,7 +21,6 @@ impl Device {
         runtime.tidy();
         self.finish_frees()?;
         runtime.wait_until(None, || Ok(!gate::releases_pending() || runtime.captures.get() > 0))?;
-        runtime.wait_at_most(HELPER_GRACE, || runtime.dropped_pools.borrow().is_empty() || !jobs_in_flight())?;
         runtime.tidy();
         self.live_pools().iter().try_for_each(|pool| pool.trim_now(0))
     }

@@ -39,7 +39,7 @@ pub(crate) struct Timeline {
     /// Bytes of small uploads that may still sit in the driver's own buffer.
     pub buffered_bytes: Cell<u64>,
     pub spares: Spares,
-    /// Whether it has freed memory of a pool that shrinks, since its last real synchronize call.
+    /// Whether it may have freed memory of a pool that shrinks, since its last real synchronize call.
     pub has_unseen_frees: Cell<bool>,
     pub(super) recording: RefCell<Option<Recording>>,
 }

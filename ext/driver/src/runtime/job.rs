@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::Runtime;
-use crate::{Error, Result, code};
+use crate::{Device, Error, Result, code};
 
 /// NVRTC and the PTX compiler recurse deeply. Untouched stack pages cost nothing.
 const STACK_BYTES: usize = 128 << 20;
@@ -156,9 +156,9 @@ impl Runtime {
         Err(waited.expect_err("a wait without a result was interrupted"))
     }
 
-    /// Releases what interrupted jobs have produced since, and what had to wait for jobs to end.
+    /// Releases what interrupted jobs have produced since, and what dropped pools no longer need.
     pub fn tidy(&self) {
-        self.destroy_dropped_pools();
+        self.devices.get().into_iter().flatten().for_each(Device::drain_dropped_pools);
         let mut abandoned = self.abandoned.take();
         abandoned.retain_mut(|dispose| !dispose());
         self.abandoned.borrow_mut().append(&mut abandoned);

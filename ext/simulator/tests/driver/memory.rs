@@ -118,12 +118,11 @@ fn pools_keep_memory_up_to_their_threshold() {
         ok!(cuMemPoolSetAttribute(pool, 8, &0_u64));
         assert_eq!(statistics(pool), [0, 8 * MIB, 0, 0]);
         assert_eq!(cu!(cuMemAllocFromPoolAsync(&mut 0_usize, 1025 * MIB, pool, NULL)), 2);
-        assert_eq!(cu!(cuMemPoolDestroy(pool)), 1);
     });
 }
 
 #[test]
-fn pool_access_is_enforced_and_a_destroyed_pool_lingers() {
+fn pool_access_is_enforced() {
     in_context(|_| {
         let mut properties = [0_u32; 22];
         properties[..4].copy_from_slice(&[1, 0, 1, 1]);
@@ -131,12 +130,11 @@ fn pool_access_is_enforced_and_a_destroyed_pool_lingers() {
         let memory = get!(usize, cuMemAllocFromPoolAsync(8_usize, pool, NULL));
         assert_eq!(fill(memory, 1, 8, NULL), 700);
         ok!(cuMemPoolSetAccess(pool, &[1, 0, 3], 1_usize));
-        assert_eq!(control::census().pools, 1);
-        ok!(cuMemPoolDestroy(pool));
-        assert_eq!((fill(memory, 1, 8, NULL), control::census().pools), (0, 0));
+        assert_eq!((fill(memory, 1, 8, NULL), control::census().pools), (0, 1));
         create(1);
         assert_eq!(free_bytes(), 1022 * MIB);
         ok!(cuMemFreeAsync(memory, NULL));
+        ok!(cuMemPoolTrimTo(pool, 0_usize));
         assert_eq!(free_bytes(), 1024 * MIB);
     });
 }

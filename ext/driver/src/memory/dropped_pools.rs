@@ -1,0 +1,50 @@
+//! Pools that the program has let go of. They are emptied and used again, never destroyed.
+//!
+//! The driver corrupts its own memory if a pool's end meets `cuCtxSynchronize` on another thread. A pool with frees still
+//! queued ends at a moment of the driver's choosing, so no lock could keep the two apart.
+
+use cudarc::driver::sys::CUmemPool_attribute::*;
+
+use super::pool::{attribute, set_attribute};
+use crate::Device;
+use crate::api::{self, CUmemoryPool};
+
+fn is_empty(pool: CUmemoryPool) -> bool {
+    // SAFETY: no pool is ever destroyed.
+    let trimmed = unsafe { api::cuMemPoolTrimTo(pool, 0) };
+    trimmed.is_ok() && attribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT) == Ok(0)
+}
+
+impl Device {
+    pub(super) fn drop_pool(&self, pool: CUmemoryPool) {
+        _ = set_attribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, 0);
+        self.draining_pools.borrow_mut().push(pool);
+        self.drain_dropped_pools();
+    }
+
+    /// Gives back what dropped pools hold, as far as their frees have finished. It never waits.
+    pub(crate) fn drain_dropped_pools(&self) {
+        if self.runtime.captures.get() > 0 || self.set_aside_empty_pools() {
+            return;
+        }
+        for context in self.runtime.live_contexts().iter().filter(|context| context.device().is(self)) {
+            _ = context.reveal_finished_frees();
+        }
+        self.set_aside_empty_pools();
+    }
+
+    /// Whether all were empty.
+    fn set_aside_empty_pools(&self) -> bool {
+        let mut draining = self.draining_pools.borrow_mut();
+        self.empty_pools.borrow_mut().extend(draining.extract_if(.., |pool| is_empty(*pool)));
+        draining.is_empty()
+    }
+
+    /// A dropped pool that is as good as new.
+    pub(super) fn take_empty_pool(&self) -> Option<CUmemoryPool> {
+        self.drain_dropped_pools();
+        let pool = self.empty_pools.borrow_mut().pop()?;
+        let peaks = [CU_MEMPOOL_ATTR_USED_MEM_HIGH, CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH];
+        peaks.into_iter().try_for_each(|peak| set_attribute(pool, peak, 0)).ok().map(|()| pool)
+    }
+}
