@@ -20,7 +20,7 @@ module Bench
       { time: TIME, memory: MEMORY }.map do |what, unit|
         bare = process("bare_#{what}", as: "ruby -e 1")
         Trial.new([row("require, #{what}", process("require_#{what}"), bare, at_most(1.5), unit:)],
-                  rounds: what == :time ? 11 : 3)
+                  rounds: what == :time ? 61 : 3)
       end
     end
 
