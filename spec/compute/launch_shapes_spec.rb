@@ -232,6 +232,8 @@ RSpec.describe "A launch's shape", :nvrtc do
     launch = -> { CUSimulator.record { 100.times { report.call(out, threads: 1) } } }
     launch.call
 
+    # Collecting a stream records an event too.
+    GC.start
     expect(&launch).not_to(change { native.calls("cuEventRecord") })
   end
 

@@ -64,6 +64,8 @@ RSpec.describe "Launches" do
         GC.stat(:total_allocated_objects) - before
       end
       launching do
+        # Collecting a stream records an event too.
+        GC.start
         expect { 3.times { allocated.call } }.not_to(change { native.calls("cuEventRecord") })
         expect(Array.new(3) { allocated.call }.min).to eq(0)
       end

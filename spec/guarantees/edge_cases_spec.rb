@@ -189,14 +189,18 @@ RSpec.describe "Rare combinations" do
     let!(:slow) { CUStream.create(:NON_BLOCKING) }
     let!(:fast) { CUStream.create(:NON_BLOCKING) }
 
-    { "a stream" => -> { slow }, "a context" => -> { primary } }.each do |name, waited_for|
-      it "queues few events for many waits on #{name} that time out", :simulated do
-        target = instance_exec(&waited_for)
-        events = -> { native.calls("cuEventRecord") + native.calls("cuCtxRecordEvent") }
-        before = events.call
-        busy(slow) { 200.times { expect { target.synchronize(timeout: 0) }.to raise_error(CUTimeoutError) } }
+    # In a process of its own, since releasing other examples' garbage records events too.
+    %w[stream context].each do |target|
+      it "queues few events for many waits on a #{target} that time out", :simulated do
+        timeouts, events = output_of(<<~RUBY).split.map(&:to_i)
+          context = CUDevice.get(0).select
+          stream = CUStream.create(:NON_BLOCKING)
+          errors = CUSimulator.hold(stream) { Array.new(200) { #{target}.synchronize(timeout: 0) rescue $! } }
+          puts errors.grep(CUTimeoutError).size
+          puts %w[cuEventRecord cuCtxRecordEvent].sum { SGC.const_get(:Internal)::Native.calls(_1) }
+        RUBY
 
-        expect(events.call - before).to be < 20
+        expect([timeouts, events]).to match([200, be_between(1, 19)])
       end
     end
 
