@@ -9,7 +9,7 @@ RSpec.describe "The gemspec" do
   it "packs sources and kernels but no test data or build output, without git" do
     packed = %w[Cargo.lock Cargo.toml README.md docs/memory.md exe/sgc-cuda ext/driver/src/lib.rs
                 ext/sgc_cuda/extconf.rb lib/sgc/cuda/kernels/fill.ptx sig/sgc/cuda.rbs]
-    left_out = %w[ext/driver/image/fuzz/Cargo.toml ext/driver/tests/load.rs ext/driver/src/fixtures/a.cubin
+    left_out = %w[ext/image/fuzz/Cargo.toml ext/driver/tests/load.rs ext/driver/src/fixtures/a.cubin
                   ext/sgc_cuda/Makefile ext/sgc_cuda/sgc_cuda.so lib/sgc/cuda/3.1/sgc_cuda.so spec/a_spec.rb]
 
     Dir.mktmpdir do |tree|

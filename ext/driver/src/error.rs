@@ -4,6 +4,7 @@ use std::any::Any;
 use std::ffi::CStr;
 use std::fmt::Display;
 
+use sgc_element::Misfit;
 use sgc_loader::table::Failure;
 
 use crate::{api, library, runtime};
@@ -119,7 +120,19 @@ impl Error {
         }
         let name = describe(code, api::cuGetErrorName).unwrap_or_else(|| "an unknown error".into());
         let text = describe(code, api::cuGetErrorString).map(|text| format!(": {text}")).unwrap_or_default();
-        Self::driver(code, format!("could not {attempt}: {entry_point} returned {name} ({code}){text}"))
+        let more = library::source().and_then(|it| it.explain(entry_point, code));
+        let more = more.map(|more| format!(". {more}")).unwrap_or_default();
+        Self::driver(code, format!("could not {attempt}: {entry_point} returned {name} ({code}){text}{more}"))
+    }
+}
+
+impl From<Misfit> for Error {
+    #[cold]
+    fn from(misfit: Misfit) -> Self {
+        match misfit {
+            Misfit::Type(message) => Self::new(Kind::Type, message),
+            Misfit::Range(message) => Self::new(Kind::Range, message),
+        }
     }
 }
 

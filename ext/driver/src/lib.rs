@@ -25,10 +25,12 @@ pub use context::{Context, Origin, current};
 pub use device::Device;
 pub use error::{Error, Kind, Result, code};
 pub use kernel::{Argument, Arguments, Extent, Function, Launch, Module, Plain, Program, generate};
-pub use library::{available, driver_version, is_forked, is_simulated, libraries, simulation};
+pub use library::{
+    Chooser, InstalledDriver, Source, available, driver_version, is_forked, libraries, load, reload, source,
+};
 pub use linalg::{Blas, Bound, Csr, Product, Sparse, Vector};
-pub use memory::{Allocator, Number, Pool, Region, Transfer, scalar};
+pub use memory::{Allocator, Pool, Region, Transfer};
 pub use queue::{Event, Graph, Stream};
 pub use runtime::{Host, Runtime, jobs_in_flight};
 pub use sgc_compiler as compiler;
-pub use sgc_image::Scalar;
+pub use sgc_element::{Number, Scalar};

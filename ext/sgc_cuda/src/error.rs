@@ -27,6 +27,13 @@ impl From<sgc_driver::Error> for Error {
     }
 }
 
+impl From<sgc_element::Misfit> for Error {
+    #[cold]
+    fn from(misfit: sgc_element::Misfit) -> Self {
+        Self(misfit.into())
+    }
+}
+
 impl From<magnus::Error> for Error {
     #[cold]
     fn from(error: magnus::Error) -> Self {

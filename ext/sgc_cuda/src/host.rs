@@ -9,13 +9,13 @@ use sgc_driver::{Host, Runtime};
 
 use crate::error::Error;
 use crate::ruby::{Guarded, raw, release_garbage, vm};
-use crate::scope;
+use crate::{scope, source};
 
 static STATE: Guarded<OnceCell<(&'static Runtime, RModule)>> = Guarded(OnceCell::new());
 
 pub fn init(ruby: &Ruby, internal: RModule) {
     ruby.gc_register_mark_object(internal);
-    STATE.get_or_init(|| (Runtime::new(&Interpreter), internal));
+    STATE.get_or_init(|| (Runtime::new(&Interpreter, source::CHOOSER), internal));
 }
 
 #[inline(always)]

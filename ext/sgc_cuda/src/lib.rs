@@ -9,6 +9,7 @@ mod error;
 mod host;
 mod ruby;
 mod scope;
+mod source;
 
 use magnus::prelude::*;
 use magnus::{RModule, Ruby};

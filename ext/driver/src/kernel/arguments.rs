@@ -1,12 +1,11 @@
 //! Converts a launch's arguments to the kernel's own parameter types.
 
-use sgc_image::Scalar;
+use sgc_element::Scalar;
 use smallvec::SmallVec;
 
 use super::parameter::{Parameter, Takes, either_sign};
 use super::{Function, Plain};
 use crate::error::fail;
-use crate::memory::scalar;
 use crate::queue::{Access, Touch};
 use crate::{Error, Kind, Number, Region, Result};
 
@@ -85,7 +84,7 @@ impl<'a> Arguments<'a> {
         if let Plain::Memory(region, _) = argument {
             self.touches.push(region.touch(Access::Kernel));
         }
-        scalar::store(&mut self.bytes[parameter.offset..][..parameter.size], bits);
+        sgc_element::store(&mut self.bytes[parameter.offset..][..parameter.size], bits);
         self.given += 1;
         Some(())
     }
@@ -121,12 +120,10 @@ impl<'a> Arguments<'a> {
         let Parameter { takes, offset, size, .. } = *parameter;
         let untyped = matches!(takes, Takes::Word | Takes::Unknown);
         let bits = match (takes, argument) {
-            (Takes::Scalar(scalar), &Argument::Number(number)) if scalar != Scalar::Bool => {
-                scalar::encode(scalar, number)?
-            }
+            (Takes::Scalar(scalar), &Argument::Number(number)) if scalar != Scalar::Bool => scalar.encode(number)?,
             (Takes::Pointer(wanted), &Argument::Memory(region, element)) => {
                 if let Some((wanted, element)) = wanted.zip(element).filter(|(wanted, element)| wanted != element) {
-                    fail!(Type, "expected elements of {}, not of {}", scalar::name(wanted), scalar::name(element));
+                    fail!(Type, "expected elements of {}, not of {}", wanted, element);
                 }
                 self.use_memory(region)?
             }
@@ -136,17 +133,17 @@ impl<'a> Arguments<'a> {
                 value.into()
             }
             (Takes::Unknown, &Argument::Number(number @ Number::Float(_))) if size >= 4 => {
-                scalar::encode(if size == 4 { Scalar::Float } else { Scalar::Double }, number)?
+                (if size == 4 { Scalar::Float } else { Scalar::Double }).encode(number)?
             }
             (Takes::Word | Takes::Unknown | Takes::Enum | Takes::BytesOrEnum, &Argument::Number(number)) => {
                 let Some(range) = either_sign(size) else { return self.convert_aggregate(parameter, argument) };
                 let named = [Scalar::Int8, Scalar::Int16, Scalar::Int32, Scalar::Int64][size.trailing_zeros() as usize];
-                scalar::encode_integer(number, range, named)?
+                named.encode_within(number, range)?
             }
             (_, &Argument::Exact(scalar, bits)) if scalar.size() == size => bits,
             _ => return self.convert_aggregate(parameter, argument),
         };
-        scalar::store(&mut self.bytes[offset..offset + size], bits);
+        sgc_element::store(&mut self.bytes[offset..offset + size], bits);
         Ok(())
     }
 
@@ -164,7 +161,7 @@ impl<'a> Arguments<'a> {
                     fail!(Argument, "expected an Array of {lanes} numbers, not of {}", numbers.len());
                 }
                 for (lane, &number) in slot.chunks_exact_mut(base.size()).zip(*numbers) {
-                    scalar::store(lane, scalar::encode(base, number)?);
+                    sgc_element::store(lane, base.encode(number)?);
                 }
             }
             _ => return Err(mismatch(&expectation(parameter), argument)),
@@ -198,7 +195,7 @@ fn expectation(parameter: &Parameter) -> String {
     let size = parameter.size;
     match parameter.takes {
         Takes::Scalar(Scalar::Bool) => "true or false".into(),
-        Takes::Scalar(scalar) if scalar::integer_range(scalar).is_none() => "a real number".into(),
+        Takes::Scalar(scalar) if scalar.integer_range().is_none() => "a real number".into(),
         Takes::Pointer(_) => "a device array, a CUDevicePtr, a pinned Buffer or nil".into(),
         Takes::Word if size == 8 => "an Integer, a device array, a CUDevicePtr, a pinned Buffer or nil".into(),
         Takes::Scalar(_) | Takes::Enum | Takes::Word => "an Integer".into(),

@@ -2,11 +2,10 @@
 
 use std::rc::Rc;
 
-use sgc_image::Scalar;
+use sgc_element::Scalar;
 
 use super::{Argument, Arguments, Extent, Function, Launch, Module};
 use crate::error::fail;
-use crate::memory::scalar;
 use crate::queue::Access;
 use crate::{Allocator, Context, Number, Region, Result, Stream};
 
@@ -33,24 +32,24 @@ pub struct Interval {
 impl Target<'_> {
     pub fn ascending(&self, first: Number, step: Number) -> Result<Region> {
         let steps = self.count.saturating_sub(1);
-        scalar::encode(self.element, first)?;
-        let words = if scalar::integer_range(self.element).is_some() {
-            let step_bits = scalar::encode_integer(step, (-i128::from(u64::MAX), u64::MAX.into()), Scalar::Int64)?;
+        self.element.encode(first)?;
+        let words = if self.element.integer_range().is_some() {
+            let step_bits = Scalar::Int64.encode_within(step, (-i128::from(u64::MAX), u64::MAX.into()))?;
             let (Number::Integer(first), Number::Integer(step)) = (first, step) else {
                 unreachable!("both were encoded")
             };
-            scalar::encode(self.element, Number::Integer(first.saturating_add(step.saturating_mul(steps.into()))))?;
+            self.element.encode(Number::Integer(first.saturating_add(step.saturating_mul(steps.into()))))?;
             [first as u64, step_bits]
         } else {
             let (first, step) = (first.to_f64(), step.to_f64());
-            scalar::encode(self.element, Number::Float(first + steps as f64 * step))?;
+            self.element.encode(Number::Float(first + steps as f64 * step))?;
             [first.to_bits(), step.to_bits()]
         };
         self.make("ascending", &words)
     }
 
     pub fn random(&self, interval: &Interval, seed: u64, sorted: bool) -> Result<Region> {
-        let array = match scalar::integer_range(self.element) {
+        let array = match self.element.integer_range() {
             Some(range) => self.make("random_integers", &integer_draw(self.element, range, interval, seed)?),
             None => self.make("random_reals", &real_draw(self.element, interval, seed)?),
         }?;
@@ -84,7 +83,7 @@ impl Target<'_> {
         arguments.expect(3 + words.len())?;
         arguments.push(&Argument::Memory(array, None))?;
         arguments.push(&Argument::Exact(Scalar::UInt64, self.count))?;
-        arguments.push(&Argument::Exact(Scalar::Int32, scalar::code_of(self.element) as u64))?;
+        arguments.push(&Argument::Exact(Scalar::Int32, self.element.code() as u64))?;
         words.iter().try_for_each(|&word| arguments.push(&Argument::Exact(Scalar::UInt64, word)))?;
         // To the program this is the array's own operation, not a kernel that it must order.
         arguments.touches[0].access = Access::Own;
@@ -102,14 +101,14 @@ pub(crate) fn fill_words(array: &Region, context: &Rc<Context>, bits: u64, strea
 
 fn empty(interval: &Interval, element: Scalar) -> crate::Error {
     let (from, to, dots) = (interval.from, interval.to, if interval.excludes_end { "..." } else { ".." });
-    crate::Error::new(crate::Kind::Argument, format!("the range {from}{dots}{to} holds no {}", scalar::name(element)))
+    crate::Error::new(crate::Kind::Argument, format!("the range {from}{dots}{to} holds no {}", element))
 }
 
 /// The seed, the least value, the number of values and the rejection threshold.
 fn integer_draw(element: Scalar, (min, max): (i128, i128), interval: &Interval, seed: u64) -> Result<[u64; 4]> {
     let beyond = i128::from(interval.excludes_end);
-    scalar::encode_integer(interval.from, (min, max), element)?;
-    scalar::encode_integer(interval.to, (min, max + beyond), element)?;
+    element.encode_within(interval.from, (min, max))?;
+    element.encode_within(interval.to, (min, max + beyond))?;
     let (Number::Integer(from), Number::Integer(to)) = (interval.from, interval.to) else {
         unreachable!("both were encoded")
     };
@@ -126,8 +125,8 @@ fn real_draw(element: Scalar, interval: &Interval, seed: u64) -> Result<[u64; 5]
     if !from.is_finite() || !to.is_finite() {
         fail!(Range, "a random range needs finite ends, not {from} and {to}");
     }
-    let value = |bits| scalar::decode(element, bits).to_f64();
-    let (mut least, mut greatest) = (scalar::encode(element, interval.from)?, scalar::encode(element, interval.to)?);
+    let value = |bits| element.decode(bits).to_f64();
+    let (mut least, mut greatest) = (element.encode(interval.from)?, element.encode(interval.to)?);
     if value(least) < from {
         least = neighbour(element, least, true);
     }

@@ -17,7 +17,7 @@ use super::{Arguments, Function};
 use crate::api::{self, CUstream};
 use crate::error::{Attempt, Lazy, fail};
 use crate::queue::{Access, Touch};
-use crate::{Result, Stream, library};
+use crate::{Result, Stream};
 
 pub(super) const WARP: u32 = 32;
 const PORTABLE_CLUSTER: u64 = 8;
@@ -222,11 +222,9 @@ impl Function {
     ) -> Result<()> {
         let shared = launch.shared;
         // SAFETY: the contract is the same.
-        unsafe { self.call_driver(grid, block, launch, stream, bytes) }
-            .to(Lazy(move || {
-                format!("launch {} with grid {grid:?}, block {block:?} and {shared} shared bytes", self.name)
-            }))
-            .map_err(library::explain_no_kernels)
+        unsafe { self.call_driver(grid, block, launch, stream, bytes) }.to(Lazy(move || {
+            format!("launch {} with grid {grid:?}, block {block:?} and {shared} shared bytes", self.name)
+        }))
     }
 
     /// # Safety

@@ -204,9 +204,6 @@ fn with_log(error: Error, format: Format, log: &str) -> Error {
         // The driver has no other way to say that it cannot read text that the gem has recognised as PTX.
         Some(code::INVALID_IMAGE) if format == Format::Ptx => code::INVALID_PTX,
         Some(code @ (code::INVALID_PTX | code::UNSUPPORTED_PTX_VERSION)) => code,
-        Some(code::NO_BINARY_FOR_GPU) if crate::is_simulated() => {
-            return error.reword(|message| format!("{message}. The simulated driver loads PTX alone"));
-        }
         _ => return error,
     };
     let message = format!("{error}\n{log}");

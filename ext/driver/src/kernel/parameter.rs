@@ -2,11 +2,11 @@
 
 use std::ops::RangeInclusive;
 
-use sgc_image::{PtxClass, PtxParameter, Scalar, SourceParameter, SourceType};
+use sgc_element::Scalar;
+use sgc_image::{PtxClass, PtxParameter, SourceParameter, SourceType};
 
 use super::Plain;
 use crate::Context;
-use crate::memory::scalar;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Takes {
@@ -39,7 +39,7 @@ impl Parameter {
     pub fn new(takes: Takes, offset: usize, size: usize, spelling: String) -> Self {
         let range = match takes {
             Takes::Scalar(Scalar::Bool) => None,
-            Takes::Scalar(scalar) => scalar::integer_range(scalar),
+            Takes::Scalar(scalar) => scalar.integer_range(),
             Takes::Word | Takes::Unknown | Takes::Enum | Takes::BytesOrEnum => either_sign(size),
             _ => None,
         };

@@ -5,10 +5,9 @@
 
 use std::rc::Rc;
 
-use sgc_image::Scalar;
+use sgc_element::Scalar;
 
 use super::Function;
-use crate::memory::scalar;
 use crate::queue::{Access, Ticket, Timeline};
 use crate::{Context, Extent, Launch, Region, Result, Stream};
 
@@ -63,7 +62,7 @@ impl Function {
             touch.order(&settled.timeline).ok()?;
             touch.note(&settled.timeline, settled.timeline.next_ticket());
         }
-        scalar::store(&mut settled.bytes[parameter.offset..][..parameter.size], bits);
+        sgc_element::store(&mut settled.bytes[parameter.offset..][..parameter.size], bits);
         Some(())
     }
 

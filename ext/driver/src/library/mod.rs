@@ -1,125 +1,94 @@
-//! Chooses the driver, fills the table from it, and empties the table in a forked child.
+//! Fills the table from a driver, and empties it in a forked child.
 
+mod installed;
 mod presence;
-pub mod simulation;
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::c_void;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Once, OnceLock};
 
+pub use installed::InstalledDriver;
+pub(crate) use installed::open_toolkit;
 pub use presence::available;
+use sgc_loader::table::{self, Slot};
 use sgc_loader::toolkit::{self, Component};
-use sgc_loader::{Library, table};
 
-use crate::error::{Attempt, fail, output};
+use crate::error::{Attempt, output};
 use crate::{Error, Result, api, code};
 
-const VARIABLE: &str = "SGC_CUDA_DRIVER";
-/// Never plain `libcuda.so`: under that name the toolkit's stub may come first.
-const SEARCHED: [&str; 2] = ["libcuda.so.1", "/usr/lib/wsl/lib/libcuda.so.1"];
-const OLDEST_DRIVER: i32 = 12_000;
-const REMEDY: &str = "Install NVIDIA's driver (in a container, pass the GPU in), set SGC_CUDA_DRIVER to the path of \
-                      its libcuda.so.1, or set SGC_CUDA_DRIVER=simulated to work without a GPU";
+/// Whatever provides the entry points.
+pub trait Source: Send + Sync {
+    fn entry_point(&self, name: &str) -> Option<*const c_void>;
+    /// Fills the table of a library that runs on this driver, such as cuBLAS. It may take long.
+    fn fill_library(&self, library: Component, slots: &[&Slot]) -> Result<()>;
+    /// For messages, such as "the driver at /usr/lib/libcuda.so.1".
+    fn description(&self) -> String;
+    fn path(&self) -> Option<PathBuf>;
+    /// Found out without initialising the driver, and whatever `CUDA_VISIBLE_DEVICES` says.
+    fn device_count(&self) -> u32;
+    /// What it can add to the code that an entry point has just returned on this thread.
+    fn explain(&self, entry_point: &str, code: u32) -> Option<String>;
+    /// Whether a kernel fills memory faster than copies do.
+    fn has_fast_kernels(&self) -> bool;
+}
 
-static LOADED: OnceLock<Source> = OnceLock::new();
+/// How the host picks the driver.
+pub struct Chooser {
+    /// It is asked again after a failure, so that a program can mend the cause and go on.
+    pub choose: fn() -> Result<Box<dyn Source>>,
+    /// Says how to work with no GPU, after "or".
+    pub alternative: &'static str,
+}
+
+static CHOOSER: OnceLock<Chooser> = OnceLock::new();
+static LOADED: OnceLock<Box<dyn Source>> = OnceLock::new();
 static FORKED: AtomicBool = AtomicBool::new(false);
 
-#[derive(Clone)]
-enum Source {
-    Simulator,
-    File(Library, PathBuf),
+pub(crate) fn choose_with(chooser: Chooser) {
+    CHOOSER.get_or_init(|| chooser);
 }
 
-impl Source {
-    fn find() -> Result<Self> {
-        let candidates = match chosen() {
-            Some(choice) if choice == "simulated" => {
-                sgc_simulator::check_environment().map_err(|message| Error::driver(code::INVALID_VALUE, message))?;
-                return Ok(Self::Simulator);
-            }
-            Some(path) => vec![path],
-            None => SEARCHED.map(OsString::from).to_vec(),
-        };
-        let mut tried = String::new();
-        for candidate in &candidates {
-            match Self::open(candidate) {
-                Ok(source) => return source.checked(),
-                Err(reason) => {
-                    // The loader's message may start with the name too.
-                    let name = format!("{}: ", candidate.display());
-                    tried += &format!("\n  {name}{}", reason.trim_start_matches(&name));
-                }
-            }
-        }
-        fail!(LibraryNotFound, "no CUDA driver was found. Tried:{tried}\n{REMEDY}")
-    }
-
-    fn open(name: &OsStr) -> Result<Self, String> {
-        let library = Library::open(name)?;
-        let path = library.path_of("cuDriverGetVersion").ok_or("it is no CUDA driver: it has no cuDriverGetVersion")?;
-        Ok(Self::File(library, path))
-    }
-
-    fn checked(self) -> Result<Self> {
-        let Some(address) = self.entry_point("cuDriverGetVersion") else { return Ok(self) };
-        let mut version = 0;
-        // SAFETY: this is the signature of cuDriverGetVersion, which needs no initialisation.
-        let status = unsafe {
-            std::mem::transmute::<*const std::ffi::c_void, unsafe extern "C" fn(*mut i32) -> u32>(address)(&mut version)
-        };
-        if status == code::STUB_LIBRARY {
-            return Err(stub_error(&self.description()));
-        }
-        if status == 0 && version < OLDEST_DRIVER {
-            let (driver, version) = (self.description(), dotted(version));
-            fail!(code::NOT_SUPPORTED, "{driver} is for CUDA {version}; install one for CUDA 12.0 or later");
-        }
-        Ok(self)
-    }
-
-    fn entry_point(&self, name: &str) -> Option<*const std::ffi::c_void> {
-        match self {
-            Self::Simulator => sgc_simulator::entry_point(name),
-            Self::File(library, _) => library.symbol(name),
-        }
-    }
-
-    fn description(&self) -> String {
-        match self {
-            Self::Simulator => "the simulated driver".into(),
-            Self::File(_, path) => format!("the driver at {}", path.display()),
-        }
-    }
-
-    fn fill_table(&self) {
-        table::resolve(api::SLOTS, |name| self.entry_point(name));
-    }
+fn choose() -> Result<Box<dyn Source>> {
+    (chooser().choose)()
 }
 
-fn chosen() -> Option<OsString> {
-    std::env::var_os(VARIABLE).filter(|value| !value.is_empty())
+fn chooser() -> &'static Chooser {
+    CHOOSER.get().expect("set when the runtime is made")
+}
+
+fn remedy() -> String {
+    format!(
+        "Install NVIDIA's driver (in a container, pass the GPU in), set SGC_CUDA_DRIVER to the path of its \
+         libcuda.so.1, or {}",
+        chooser().alternative
+    )
+}
+
+/// The driver that has filled the table, if one has.
+pub fn source() -> Option<&'static dyn Source> {
+    LOADED.get().map(Box::as_ref)
+}
+
+/// Fills the table, if that has not been done.
+pub fn load() -> Result<&'static dyn Source> {
+    check_not_forked()?;
+    if let Some(source) = source() {
+        return Ok(source);
+    }
+    let chosen = choose()?;
+    let source = LOADED.get_or_init(|| chosen).as_ref();
+    table::resolve(api::SLOTS, |name| source.entry_point(name));
+    Ok(source)
+}
+
+/// For a source whose entry points have changed.
+pub fn reload() -> Result<()> {
+    load().map(|source| table::resolve(api::SLOTS, |name| source.entry_point(name)))
 }
 
 fn dotted(version: i32) -> String {
     format!("{}.{}", version / 1000, version % 1000 / 10)
-}
-
-fn stub_error(driver: &str) -> Error {
-    Error::driver(
-        code::STUB_LIBRARY,
-        format!("{driver} is the CUDA toolkit's stub library, which only links. {REMEDY}"),
-    )
-}
-
-/// Fills the table. A failure is not remembered, so that a program can mend the cause and go on.
-pub(crate) fn load() -> Result<()> {
-    check_not_forked()?;
-    if LOADED.get().is_none() {
-        let source = Source::find()?;
-        LOADED.get_or_init(|| source).fill_table();
-    }
-    Ok(())
 }
 
 /// From now on, a forked child finds the table empty, so it cannot reach the driver by any path.
@@ -136,13 +105,14 @@ pub(crate) fn guard_against_fork() {
 pub(crate) fn initialise() -> Result<()> {
     // SAFETY: no pointers are involved.
     unsafe { api::cuInit(0) }.to(format_args!("initialise {}", description())).map_err(|error| match error.code() {
-        Some(code::STUB_LIBRARY) => stub_error(&description()),
+        Some(code::STUB_LIBRARY) => installed::stub_error(&description()),
         Some(code::NO_DEVICE) => error.reword(|message| {
             let visible = std::env::var_os("CUDA_VISIBLE_DEVICES");
             let visible = visible.map_or("not set".into(), |value| format!("{value:?}"));
             format!(
                 "{message}. Check that nvidia-smi lists a GPU and that CUDA_VISIBLE_DEVICES ({visible}) does not hide \
-                 it, or set SGC_CUDA_DRIVER=simulated to work without one"
+                 it, or {}",
+                chooser().alternative
             )
         }),
         Some(code::NOT_INITIALIZED) => {
@@ -163,24 +133,8 @@ pub(crate) fn check_not_forked() -> Result<()> {
     if is_forked() { Err(Error::forked()) } else { Ok(()) }
 }
 
-pub fn is_simulated() -> bool {
-    match LOADED.get() {
-        Some(source) => matches!(source, Source::Simulator),
-        None => chosen().is_some_and(|choice| choice == "simulated"),
-    }
-}
-
-/// Adds the reason to the simulated driver's refusal of a launch.
-#[cold]
-pub(crate) fn explain_no_kernels(error: Error) -> Error {
-    if error.code() != Some(code::NOT_SUPPORTED) || !is_simulated() {
-        return error;
-    }
-    error.reword(|message| format!("{message}. The simulated driver runs no kernels; CUSimulator.record accepts them"))
-}
-
 pub(crate) fn description() -> String {
-    LOADED.get().map_or_else(|| "the driver".into(), Source::description)
+    source().map_or_else(|| "the driver".into(), Source::description)
 }
 
 pub fn driver_version() -> Result<i32> {
@@ -199,9 +153,7 @@ pub type Installed = Option<(String, Option<PathBuf>)>;
 
 /// The driver and each toolkit library, by name.
 pub fn libraries(runtime: &crate::Runtime) -> Result<Vec<(&'static str, Installed)>> {
-    let driver = driver_version().ok().map(|version| {
-        (dotted(version), if let Some(Source::File(_, path)) = LOADED.get() { Some(path.clone()) } else { None })
-    });
+    let driver = driver_version().ok().map(|version| (dotted(version), source().and_then(Source::path)));
     let major = driver_major();
     runtime.run(move || {
         let components = [

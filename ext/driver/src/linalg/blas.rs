@@ -6,12 +6,11 @@ use std::rc::Rc;
 use cudarc::cublas::sys::cublasComputeType_t::{CUBLAS_COMPUTE_32F, CUBLAS_COMPUTE_64F};
 use cudarc::cublas::sys::cublasPointerMode_t::{CUBLAS_POINTER_MODE_DEVICE, CUBLAS_POINTER_MODE_HOST};
 use cudarc::cublas::sys::{cublasGemmAlgo_t, cublasStatus_t};
-use sgc_image::Scalar;
+use sgc_element::Scalar;
 use sgc_loader::table::Failure;
 use sgc_loader::toolkit::Component;
 
 use super::{Bound, Library, REALS, Vector, by_address};
-use crate::memory::scalar;
 use crate::{Allocator, Number, Region, Result, Stream, Transfer, code};
 
 mod api {
@@ -174,7 +173,7 @@ impl Blas {
         })?;
         let host = Region::pageable(runtime, size)?;
         host.copy_from(&result, size, Some(stream), Transfer::Finished)?;
-        host.with_host_bytes(0, size, |bytes| scalar::decode(element, scalar::load(bytes)).to_f64())
+        host.with_host_bytes(0, size, |bytes| element.decode(sgc_element::load(bytes)).to_f64())
     }
 
     pub fn gemv(&self, [a, x, y]: [&Vector; 3], product: &Product, capture: Option<&Stream>) -> Result<()> {

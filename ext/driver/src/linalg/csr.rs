@@ -2,12 +2,11 @@
 
 use std::cell::RefCell;
 
-use sgc_image::Scalar;
+use sgc_element::Scalar;
 
 use super::sparse::Prepared;
 use super::{REALS, Vector};
 use crate::error::fail;
-use crate::memory::scalar;
 use crate::{Region, Result, Stream, Transfer};
 
 const CHUNK_BYTES: u64 = 8 << 20;
@@ -66,7 +65,7 @@ fn each_index(vector: &Vector, stream: &Stream, mut check: impl FnMut(u64, i64) 
         host.copy_from(&vector.region.view(done, bytes)?, bytes, Some(stream), Transfer::Finished)?;
         host.with_host_bytes(0, bytes, |chunk| {
             (done / size as u64..).zip(chunk.chunks_exact(size)).try_for_each(|(at, index)| {
-                let bits = scalar::load(index);
+                let bits = sgc_element::load(index);
                 check(at, if size == 4 { (bits as i32).into() } else { bits as i64 })
             })
         })??;

@@ -11,18 +11,17 @@ use std::rc::Rc;
 pub use blas::{Blas, Product};
 pub use csr::Csr;
 use cudarc::cublas::sys::cudaDataType_t::{CUDA_R_16BF, CUDA_R_16F, CUDA_R_32F, CUDA_R_64F};
-use sgc_image::Scalar;
-use sgc_loader::table::{self, Failure, Slot};
+use sgc_element::Scalar;
+use sgc_loader::table::{Failure, Slot};
 use sgc_loader::toolkit::{self, Component};
 use smallvec::SmallVec;
 pub use sparse::Sparse;
 
 use crate::api::CUstream;
 use crate::error::fail;
-use crate::memory::scalar;
 use crate::queue::{Access, Touch};
 use crate::runtime::Handle;
-use crate::{Context, Error, Kind, Number, Region, Result, Stream, code, library};
+use crate::{Context, Error, Number, Region, Result, Stream, code, library};
 
 const REALS: &[Scalar] = &[Scalar::Float, Scalar::Double];
 
@@ -45,14 +44,8 @@ impl Vector {
 
     fn check_type(&self, allowed: &[Scalar]) -> Result<()> {
         if !allowed.contains(&self.element) {
-            let names: Vec<_> = allowed.iter().map(|&it| scalar::name(it)).collect();
-            fail!(
-                Type,
-                "{} is an array of {}; it must be of {}",
-                self.name,
-                scalar::name(self.element),
-                names.join(" or ")
-            );
+            let names: Vec<_> = allowed.iter().map(|&it| it.to_string()).collect();
+            fail!(Type, "{} is an array of {}; it must be of {}", self.name, self.element, names.join(" or "));
         }
         self.region.check()
     }
@@ -85,7 +78,7 @@ impl Vector {
 
     /// A factor in the precision that the libraries compute in, to pass by address.
     fn factor(&self, number: Number) -> Result<u64> {
-        scalar::encode(if self.element == Scalar::Double { Scalar::Double } else { Scalar::Float }, number)
+        Ok((if self.element == Scalar::Double { Scalar::Double } else { Scalar::Float }).encode(number)?)
     }
 }
 
@@ -106,11 +99,6 @@ struct Library {
 }
 
 impl Library {
-    fn open(&self) -> Result<toolkit::Found> {
-        toolkit::open(self.component, library::driver_major())
-            .map_err(|error| Error::new(Kind::LibraryNotFound, error.to_string()))
-    }
-
     #[cold]
     fn error(&self, Failure { entry_point, status }: Failure) -> Error {
         match status {
@@ -152,7 +140,11 @@ impl Bound {
 
     pub fn version(&self) -> Result<Option<String>> {
         let library = self.owned.library;
-        self.stream.context().core.runtime().run(move || Ok(toolkit::version(library.component, &library.open()?)))
+        self.stream
+            .context()
+            .core
+            .runtime()
+            .run(move || Ok(toolkit::version(library.component, &library::open_toolkit(library.component)?)))
     }
 
     pub fn address(&self) -> Result<usize> {
@@ -167,14 +159,10 @@ impl Bound {
     #[cold]
     fn create(&self) -> Result<*mut c_void> {
         let (library, core) = (self.owned.library, &self.stream.context().core);
-        if library::is_simulated() {
-            fail!(code::NOT_SUPPORTED, "the simulated driver runs no kernels, so it cannot run {}", library.name);
-        }
         core.runtime().forbid_in_capture(&format!("call {} for the first time", library.name))?;
         let (gate, owned, stream) = (core.gate.clone(), self.owned.clone(), self.stream.clone());
         let create = move || {
-            let found = library.open()?;
-            table::resolve(library.slots, |name| found.library.symbol(name));
+            library::load()?.fill_library(library.component, library.slots)?;
             gate.quiesce();
             // SAFETY: the context is current, and the library writes one handle.
             let create = || crate::error::output(|it| unsafe { (library.create)(it) });

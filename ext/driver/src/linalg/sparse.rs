@@ -8,7 +8,7 @@ use cudarc::cusparse::sys::{
     cusparseDnVecDescr_t, cusparseIndexBase_t, cusparseOperation_t, cusparseSpMVAlg_t, cusparseSpMatDescr_t,
     cusparseStatus_t,
 };
-use sgc_image::Scalar;
+use sgc_element::Scalar;
 use sgc_loader::table::Failure;
 use sgc_loader::toolkit::Component;
 

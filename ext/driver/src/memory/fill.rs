@@ -2,7 +2,7 @@
 
 use sgc_loader::table::Failure;
 
-use super::{Region, Transfer, scalar};
+use super::{Region, Transfer};
 use crate::api::{self, CUstream};
 use crate::error::Attempt;
 use crate::queue::Access;
@@ -22,8 +22,9 @@ impl Region {
         self.check()?;
         let addresses = self.span(bytes, "destination")?;
         let Some(context) = self.context().filter(|_| !self.is_host()) else {
-            return self
-                .with_host_bytes(0, bytes, |host| host.chunks_exact_mut(width).for_each(|it| scalar::store(it, bits)));
+            return self.with_host_bytes(0, bytes, |host| {
+                host.chunks_exact_mut(width).for_each(|it| sgc_element::store(it, bits))
+            });
         };
         let timeline = context.timeline(stream);
         if let Some(stream) = stream {
@@ -32,13 +33,13 @@ impl Region {
         if transfer == Transfer::Finished {
             timeline.enter_uncaptured("wait for a fill")?;
         }
-        // The kernel must be loaded first, which a capture does not allow; and the simulator runs none.
+        // The kernel must be loaded first, which a capture does not allow.
         let kernel_can = addresses.start % 16 == 0 && timeline.core.is(&context.core) && !timeline.is_capturing();
         if width == 8
             && bits as u32 != (bits >> 32) as u32
             && bytes >= KERNEL_BYTES
             && kernel_can
-            && !library::is_simulated()
+            && library::load()?.has_fast_kernels()
         {
             return generate::fill_words(&self.view(0, bytes)?, context, bits, stream);
         }

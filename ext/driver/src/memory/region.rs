@@ -178,7 +178,7 @@ impl Region {
         let value =
             output(|it: *mut [u8; 256]| unsafe { api::cuPointerGetAttribute(it.cast(), attribute, self.address()) })
                 .to(format_args!("read attribute {attribute} of address {:#x}", self.address()))?;
-        Ok(super::scalar::load(&value[..8]))
+        Ok(sgc_element::load(&value[..8]))
     }
 
     /// Lets `use_bytes` read or write host memory, once the queued copies that use it are done.

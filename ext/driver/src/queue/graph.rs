@@ -168,7 +168,7 @@ impl Graph {
         usable.map_err(|error| error.reword(|cause| format!("cannot launch the graph: {cause}")))?;
         let ticket = timeline.submit(&steps.touches, &"graph", |stream| {
             // SAFETY: the graph, the stream and all the memory and modules that it uses are alive.
-            unsafe { api::cuGraphLaunch(*executable, stream) }.to("launch a graph").map_err(library::explain_no_kernels)
+            unsafe { api::cuGraphLaunch(*executable, stream) }.to("launch a graph")
         })?;
         self.context.core.runtime().launches.note(&steps.name, timeline, ticket);
         Ok(())

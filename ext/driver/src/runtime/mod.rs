@@ -59,7 +59,8 @@ pub struct Runtime {
 
 impl Runtime {
     /// Touches no driver.
-    pub fn new(host: &'static dyn Host) -> &'static Self {
+    pub fn new(host: &'static dyn Host, chooser: library::Chooser) -> &'static Self {
+        library::choose_with(chooser);
         Box::leak(Box::new(Self {
             host,
             started: Cell::default(),

@@ -6,7 +6,7 @@ use magnus::prelude::*;
 use magnus::rb_sys::AsRawValue;
 use magnus::{RArray, RClass, RString, Value};
 use rb_sys::VALUE;
-use sgc_driver::{Argument, Arguments, Function, Launch, Number, Plain, Stream, scalar};
+use sgc_driver::{Argument, Arguments, Function, Launch, Number, Plain, Stream};
 use smallvec::SmallVec;
 
 use super::element_type::ElementType;
@@ -166,13 +166,13 @@ fn push(arguments: &mut Arguments, value: Value) -> Result<()> {
 }
 
 fn new_scalar(class: RClass, element: ElementType, value: Number) -> Result<Obj<Exact>> {
-    Ok(Obj::of_class(class, Exact(element, scalar::encode(element.scalar, value)?)))
+    Ok(Obj::of_class(class, Exact(element, element.scalar.encode(value)?)))
 }
 
 pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
     Obj::<Exact>::define_class(namespaces.cu)?
         .method(c"type", |exact: Obj<Exact>| Ok(exact.0.name.symbol()))
-        .method(c"value", |exact: Obj<Exact>| Ok(from_number(scalar::decode(exact.0.scalar, exact.1))));
+        .method(c"value", |exact: Obj<Exact>| Ok(from_number(exact.0.scalar.decode(exact.1))));
     namespaces.native.function(c"scalar_new", new_scalar);
     Ok(())
 }

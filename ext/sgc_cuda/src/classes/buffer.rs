@@ -2,7 +2,7 @@
 
 use magnus::prelude::*;
 use magnus::{RArray, RClass, Value};
-use sgc_driver::{Number, Region, Scalar, scalar};
+use sgc_driver::{Number, Region, Scalar};
 
 use super::element_type::ElementType;
 use super::place::{Elements, Place, classes};
@@ -36,13 +36,13 @@ fn get(buffer: Elements, arguments: &[Value]) -> Result<Value> {
     let bits = buffer
         .place
         .region
-        .with_host_bytes(position(&buffer, index)?, buffer.element.width(), |it| scalar::load(it))?;
-    Ok(from_number(scalar::decode(buffer.element.scalar, bits)))
+        .with_host_bytes(position(&buffer, index)?, buffer.element.width(), |it| sgc_element::load(it))?;
+    Ok(from_number(buffer.element.scalar.decode(bits)))
 }
 
 fn set(buffer: Elements, index: Value, value: Value) -> Result<Value> {
-    let (skip, bits) = (position(&buffer, index)?, scalar::encode(buffer.element.scalar, Number::from_ruby(value)?)?);
-    buffer.place.region.with_host_bytes(skip, buffer.element.width(), |it| scalar::store(it, bits))?;
+    let (skip, bits) = (position(&buffer, index)?, buffer.element.scalar.encode(Number::from_ruby(value)?)?);
+    buffer.place.region.with_host_bytes(skip, buffer.element.width(), |it| sgc_element::store(it, bits))?;
     Ok(value)
 }
 
@@ -74,8 +74,8 @@ fn pack(element: ElementType, numbers: RArray, first: u64) -> Result<Obj<Place>>
 #[inline(always)]
 fn encode_all(scalar: Scalar, numbers: RArray, packed: &mut [u8], first: u64) -> Result<()> {
     for (index, slot) in packed.chunks_exact_mut(scalar.size()).enumerate() {
-        match Number::from_ruby(raw::element(numbers, index)).and_then(|number| Ok(scalar::encode(scalar, number)?)) {
-            Ok(bits) => scalar::store(slot, bits),
+        match Number::from_ruby(raw::element(numbers, index)).and_then(|number| Ok(scalar.encode(number)?)) {
+            Ok(bits) => sgc_element::store(slot, bits),
             Err(Error(error)) => {
                 return Err(error.reword(|why| format!("element {}: {why}", first + index as u64)).into());
             }
@@ -89,7 +89,7 @@ fn unpack(buffer: Elements, numbers: RArray) -> Result<RArray> {
     let (scalar, region) = (buffer.element.scalar, &buffer.place.region);
     region.with_host_bytes(0, region.remaining(), |packed| {
         specialised!(scalar, {
-            let decode = |slot| from_number(scalar::decode(scalar, scalar::load(slot)));
+            let decode = |slot| from_number(scalar.decode(sgc_element::load(slot)));
             raw::extend(numbers, packed.chunks_exact(scalar.size()).map(decode))
         })
     })??;

@@ -35,7 +35,7 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
         .function(c"init", || Ok(runtime().initialise().map(drop)?))
         .function(c"driver_version", || Ok(sgc_driver::driver_version()?))
         .function(c"available?", || Ok(sgc_driver::available(runtime())))
-        .function(c"simulated?", || Ok(sgc_driver::is_simulated()))
+        .function(c"simulated?", || Ok(crate::source::is_simulated()))
         .function(c"healthy?", || Ok(runtime().is_healthy()))
         .function(c"forked?", || Ok(sgc_driver::is_forked()))
         .function(c"describe", |value: Value| Ok(describe(value)))

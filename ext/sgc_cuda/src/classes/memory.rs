@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use magnus::prelude::*;
 use magnus::{RString, Value};
-use sgc_driver::{Number, Region, Stream, Transfer, scalar};
+use sgc_driver::{Number, Region, Stream, Transfer};
 
 use super::place::{Anywhere, Elements, Place};
 use crate::convert::{FromRuby, describe, integer};
@@ -109,7 +109,7 @@ fn memset(to: Anywhere, byte: Value, bytes: Value, stream: Value, queued: bool) 
 
 fn fill(target: Elements, value: Number) -> Result<Value> {
     let (region, scalar) = (&target.place.region, target.element.scalar);
-    let bits = scalar::encode(scalar, value)?;
+    let bits = scalar.encode(value)?;
     let stream = current_stream_for(region)?;
     region.fill(bits, scalar.size(), region.remaining(), stream.as_deref(), Transfer::Queued)?;
     Ok(target.place.value())

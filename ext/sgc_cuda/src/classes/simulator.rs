@@ -1,16 +1,46 @@
 //! The controls behind `CUSimulator`.
 
 use magnus::RArray;
-use sgc_driver::simulation::Simulation;
+use sgc_driver::Kind;
+use sgc_simulator::control;
 
 use super::StreamObj;
 use crate::Namespaces;
-use crate::error::Result;
+use crate::error::{Error, Result, fail};
 use crate::ruby::{Define, release_garbage, vm};
 
+fn require_simulator() -> Result<()> {
+    if !crate::source::is_simulated() {
+        fail!(code::NOT_SUPPORTED, "CUSimulator needs the simulated driver: set SGC_CUDA_DRIVER=simulated");
+    }
+    // What the simulator has counted may still be read in a forked child.
+    if !sgc_driver::is_forked() {
+        sgc_driver::load()?;
+    }
+    Ok(())
+}
+
+fn argument(message: String) -> Error {
+    sgc_driver::Error::new(Kind::Argument, message).into()
+}
+
+fn set_hidden(entry_point: String, hidden: bool) -> Result<()> {
+    require_simulator()?;
+    sgc_driver::load()?;
+    control::set_hidden(&entry_point, hidden).map_err(argument)?;
+    Ok(sgc_driver::reload()?)
+}
+
+fn hold(stream: StreamObj) -> Result<u64> {
+    require_simulator()?;
+    stream.check()?;
+    control::hold(stream.context().address(), stream.address()).map_err(argument)
+}
+
 fn stop_recording(token: usize) -> Result<RArray> {
+    require_simulator()?;
     let launches = vm().ary_new();
-    for it in Simulation::get()?.stop_recording(token) {
+    for it in control::stop_recording(token) {
         let (cluster, bytes) = (it.cluster.map(Vec::from), vm().str_from_slice(&it.arguments));
         launches.push((
             it.name,
@@ -29,7 +59,8 @@ fn stop_recording(token: usize) -> Result<RArray> {
 fn census() -> Result<Vec<(&'static str, usize)>> {
     release_garbage();
     crate::host::runtime().release_spares();
-    let census = Simulation::get()?.census();
+    require_simulator()?;
+    let census = control::census();
     Ok(vec![
         ("contexts", census.contexts),
         ("streams", census.streams),
@@ -45,16 +76,18 @@ fn census() -> Result<Vec<(&'static str, usize)>> {
 pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
     namespaces
         .native
-        .function(c"start_recording", || Ok(Simulation::get()?.start_recording()))
+        .function(c"start_recording", || require_simulator().map(|()| control::start_recording()))
         .function(c"stop_recording", stop_recording)
-        .function(c"fail_next", |entry_point: String, code: u32| Ok(Simulation::get()?.fail_next(&entry_point, code)?))
-        .function(c"set_hidden", |entry_point: String, hidden: bool| {
-            Ok(Simulation::get()?.set_hidden(&entry_point, hidden)?)
+        .function(c"fail_next", |entry_point: String, code: u32| {
+            require_simulator().and_then(|()| control::fail_next(&entry_point, code).map_err(argument))
         })
-        .function(c"hold", |stream: StreamObj| Ok(Simulation::get()?.hold(&stream)?))
-        .function(c"release_hold", |token: u64| Ok(Simulation::get().map(|it| it.release(token))?))
-        .function(c"calls", |entry_point: String| Ok(Simulation::get()?.calls(&entry_point)?))
+        .function(c"set_hidden", set_hidden)
+        .function(c"hold", hold)
+        .function(c"release_hold", |token: u64| require_simulator().map(|()| control::release(token)))
+        .function(c"calls", |entry_point: String| {
+            require_simulator().and_then(|()| control::calls(&entry_point).map_err(argument))
+        })
         .function(c"census", census)
-        .function(c"misuses", || Ok(Simulation::get()?.misuses()));
+        .function(c"misuses", || require_simulator().map(|()| control::misuses()));
     Ok(())
 }

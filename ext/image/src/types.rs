@@ -1,33 +1,6 @@
 //! What an image or a name tells about kernels and their parameters.
 
-/// A number or a boolean, as device code stores it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Scalar {
-    Bool,
-    Int8,
-    UInt8,
-    Int16,
-    UInt16,
-    Int32,
-    UInt32,
-    Int64,
-    UInt64,
-    Half,
-    BFloat16,
-    Float,
-    Double,
-}
-
-impl Scalar {
-    pub const fn size(self) -> usize {
-        match self {
-            Self::Bool | Self::Int8 | Self::UInt8 => 1,
-            Self::Int16 | Self::UInt16 | Self::Half | Self::BFloat16 => 2,
-            Self::Int32 | Self::UInt32 | Self::Float => 4,
-            Self::Int64 | Self::UInt64 | Self::Double => 8,
-        }
-    }
-}
+use sgc_element::Scalar;
 
 /// A C++ parameter type, reduced to what decides which arguments it takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

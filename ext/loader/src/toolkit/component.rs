@@ -13,7 +13,7 @@ pub enum Component {
 impl Component {
     pub(super) const COUNT: usize = Self::Magma as usize + 1;
 
-    pub(super) fn title(self) -> &'static str {
+    pub fn title(self) -> &'static str {
         match self {
             Self::Runtime => "The CUDA runtime",
             Self::Nvrtc => "NVRTC",

@@ -2,7 +2,7 @@
 //!
 //! ```sh
 //! mkdir -p fuzz/corpus/read
-//! cargo +nightly fuzz run read fuzz/corpus/read ../../../spec/fixtures tests/samples -- -max_total_time=60
+//! cargo +nightly fuzz run read fuzz/corpus/read ../../spec/fixtures tests/samples -- -max_total_time=60
 //! ```
 
 #![no_main]

@@ -5,7 +5,7 @@ mod support;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
-use sgc_image::Scalar::*;
+use sgc_element::Scalar::*;
 use sgc_image::SourceType::{self, Other, Pointer, Scalar, Vector};
 use sgc_image::{demangle, find, parameters_of_type_argument, source_name, source_signature};
 use support::*;

@@ -1,7 +1,8 @@
 //! Reduces a C++ type to what decides which arguments it takes.
 
 use super::node::{Kind, Node};
-use crate::Scalar::{self, *};
+use sgc_element::Scalar::{self, *};
+
 use crate::SourceType::{self, Other, Pointer, Vector};
 
 const fn scalar(spelling: &str, scalar: Scalar) -> (&str, SourceType) {

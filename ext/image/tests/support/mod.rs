@@ -4,10 +4,10 @@
 
 use proptest::test_runner::{Config, RngSeed};
 
-pub const PTX: &[u8] = include_bytes!("../../../../../spec/fixtures/kernels.ptx");
-pub const CUBIN: &[u8] = include_bytes!("../../../../../spec/fixtures/kernels.sm_90.cubin");
-pub const FATBIN: &[u8] = include_bytes!("../../../../../spec/fixtures/kernels.fatbin");
-pub const COMPRESSED_FATBIN: &[u8] = include_bytes!("../../../../../spec/fixtures/kernels.compressed.fatbin");
+pub const PTX: &[u8] = include_bytes!("../../../../spec/fixtures/kernels.ptx");
+pub const CUBIN: &[u8] = include_bytes!("../../../../spec/fixtures/kernels.sm_90.cubin");
+pub const FATBIN: &[u8] = include_bytes!("../../../../spec/fixtures/kernels.fatbin");
+pub const COMPRESSED_FATBIN: &[u8] = include_bytes!("../../../../spec/fixtures/kernels.compressed.fatbin");
 pub const NAMES_PTX: &[u8] = include_bytes!("../samples/names.ptx");
 
 /// The same cases on every run.
