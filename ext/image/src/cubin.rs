@@ -1,10 +1,13 @@
 //! Checks a cubin, which is an ELF file, and lists its symbols.
 
+use std::collections::HashMap;
+
 use object::LittleEndian as LE;
 use object::elf::{self, FileHeader64, ProgramHeader64, SectionHeader64};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, SectionTable, Sym};
 
 use crate::error::extent;
+use crate::layout::{self, Layout};
 use crate::{Format, Global, ImageError, Kernel, Symbols};
 
 pub(crate) const MAGIC: [u8; 4] = elf::ELFMAG;
@@ -13,6 +16,8 @@ const MACHINE_CUDA: u16 = 190;
 /// NVIDIA's types for uninitialised global, local, shared and reserved shared memory. Like `SHT_NOBITS`, such sections
 /// have a size but no bytes in the file.
 const MEMORY_ONLY_SECTIONS: [u32; 4] = [0x7000_0007, 0x7000_0009, 0x7000_000a, 0x7000_0015];
+/// The type of the `.nv.info` sections. A kernel's has the index of its code in `sh_info`.
+const INFO_SECTION: u32 = 0x7000_0000;
 /// The symbol type of a variable in relocatable code.
 const SYMBOL_CUDA_OBJECT: u8 = 13;
 /// The bit of `st_other` that tells a kernel from a device function.
@@ -94,23 +99,37 @@ fn symbols(sections: &Sections, bytes: &[u8]) -> Result<Option<Symbols>, ImageEr
         return Ok(None);
     }
     let section_names = SectionNames::new(sections, bytes)?;
+    let mut layouts = layouts(sections, bytes)?;
     let mut symbols = Symbols::default();
     // Names may overlap, so without a bound a small file could hold gigabytes of them.
     let mut name_budget = bytes.len();
     for (index, symbol) in table.enumerate() {
         let name = table.symbol_name(LE, symbol).map_err(damaged)?;
         name_budget = name_budget.checked_sub(name.len()).ok_or_else(|| damaged("its symbol names overlap"))?;
-        let Some(section) = table.symbol_section(LE, symbol, index).map_err(damaged)? else { continue };
-        let section = sections.section(section).map_err(damaged)?;
+        let Some(home) = table.symbol_section(LE, symbol, index).map_err(damaged)? else { continue };
+        let section = sections.section(home).map_err(damaged)?;
         let name = String::from_utf8_lossy(name).into_owned();
         let kind = symbol.st_type();
         if kind == elf::STT_FUNC && symbol.st_other().0 & ENTRY_FLAG != 0 {
-            symbols.kernels.push(Kernel { symbol: name, parameters: None });
+            symbols.kernels.push(Kernel { symbol: name, parameters: None, layout: layouts.remove(&home.0) });
         } else if (kind == elf::STT_OBJECT || kind.0 == SYMBOL_CUDA_OBJECT) && section_names.holds_variables(section) {
             symbols.add_global(Global { symbol: name, size: symbol.st_size(LE) as usize });
         }
     }
     Ok(Some(symbols))
+}
+
+/// The layouts that can be read, by the index of the section with the kernel's code.
+fn layouts(sections: &Sections, bytes: &[u8]) -> Result<HashMap<usize, Layout>, ImageError> {
+    let mut layouts = HashMap::new();
+    // Sections may overlap as names do.
+    let mut budget = bytes.len();
+    for section in sections.iter().filter(|section| section.sh_type(LE).0 == INFO_SECTION) {
+        let records = contents(section, bytes)?;
+        budget = budget.checked_sub(records.len()).ok_or_else(|| damaged("its .nv.info sections overlap"))?;
+        layouts.extend(layout::recorded(records).map(|layout| (section.sh_info(LE) as usize, layout)));
+    }
+    Ok(layouts)
 }
 
 struct SectionNames<'a>(&'a [u8]);

@@ -2,10 +2,11 @@
 //!
 //! NVIDIA does not document the layout. These offsets describe what `fatbinary` writes.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use crate::error::extent;
-use crate::{Format, ImageError, Symbols, cubin, ptx};
+use crate::{Format, ImageError, Symbols, cubin, layout, ptx};
 
 pub(crate) const MAGIC: [u8; 4] = 0xBA55_ED50_u32.to_le_bytes();
 
@@ -26,6 +27,7 @@ mod member_header {
     pub const PAYLOAD_SIZE: Range<usize> = 8..16;
     pub const COMPRESSED_SIZE: Range<usize> = 16..20;
     pub const OPTIONS_OFFSET: Range<usize> = 20..24;
+    pub const ARCHITECTURE: Range<usize> = 28..32;
     pub const NAME_OFFSET: Range<usize> = 32..36;
     pub const NAME_SIZE: Range<usize> = 36..40;
     pub const FLAGS: Range<usize> = 40..48;
@@ -38,14 +40,18 @@ const COMPRESSION_FLAGS: u64 = 0xf000;
 
 struct Member<'a> {
     kind: u64,
+    /// Such as 90.
+    architecture: u64,
     compressed: bool,
     payload: &'a [u8],
 }
 
 /// Checks every member's extents. `None` if no member can be read without decompressing it.
-pub(crate) fn read(bytes: &[u8]) -> Result<Option<Symbols>, ImageError> {
+///
+/// `major` is that of the device's compute capability, if it is known.
+pub(crate) fn read(bytes: &[u8], major: Option<u32>) -> Result<Option<Symbols>, ImageError> {
     let mut rest = members(bytes)?;
-    let (mut from_ptx, mut from_cubin) = (None, None);
+    let (mut from_ptx, mut from_own_cubin, mut from_other_cubin) = (None, None, None);
     let mut number = 0;
     while !rest.is_empty() {
         number += 1;
@@ -56,12 +62,34 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Option<Symbols>, ImageError> {
             KIND_CUBIN => {
                 let symbols =
                     cubin::read(member.payload).map_err(|error| damaged(format!("in member {number}, {error}")))?;
-                from_cubin = from_cubin.or(symbols);
+                if major.is_some_and(|major| member.architecture / 10 == major.into()) {
+                    from_own_cubin = from_own_cubin.or(symbols);
+                } else {
+                    from_other_cubin = from_other_cubin.or(symbols);
+                }
             }
             _ => {}
         }
     }
-    Ok(from_ptx.or(from_cubin))
+    Ok(match (from_ptx, from_own_cubin.or_else(|| from_other_cubin.map(with_portable_layouts))) {
+        (Some(from_ptx), Some(from_cubin)) => Some(with_layouts_of(from_cubin, from_ptx)),
+        (from_ptx, from_cubin) => from_ptx.or(from_cubin),
+    })
+}
+
+fn with_portable_layouts(mut symbols: Symbols) -> Symbols {
+    for kernel in &mut symbols.kernels {
+        kernel.layout.take_if(|layout| !layout::is_portable(layout));
+    }
+    symbols
+}
+
+fn with_layouts_of(cubin: Symbols, mut symbols: Symbols) -> Symbols {
+    let mut layouts: HashMap<_, _> = cubin.kernels.into_iter().map(|kernel| (kernel.symbol, kernel.layout)).collect();
+    for kernel in &mut symbols.kernels {
+        kernel.layout = layouts.remove(&kernel.symbol).flatten();
+    }
+    symbols
 }
 
 fn damaged(reason: impl ToString) -> ImageError {
@@ -105,7 +133,8 @@ fn take_member<'a>(rest: &mut &'a [u8]) -> Result<Member<'a>, &'static str> {
         return Err("has compiler options that lie outside it");
     }
     *rest = &bytes[size as usize..];
-    Ok(Member { kind: field(bytes, KIND), compressed: field(bytes, FLAGS) & COMPRESSION_FLAGS != 0, payload })
+    let compressed = field(bytes, FLAGS) & COMPRESSION_FLAGS != 0;
+    Ok(Member { kind: field(bytes, KIND), architecture: field(bytes, ARCHITECTURE), compressed, payload })
 }
 
 /// The header may point to the offset and size of options for the driver's compiler.

@@ -38,11 +38,20 @@ pub struct Image {
 impl Image {
     /// Checks the bytes and makes an aligned, NUL-terminated copy.
     pub fn parse(bytes: &[u8]) -> Result<Image, ImageError> {
+        Self::read(bytes, None)
+    }
+
+    /// As [`parse`](Self::parse), with a fatbin's layouts taken from the cubin for this major compute capability.
+    pub fn parse_for(bytes: &[u8], major: u32) -> Result<Image, ImageError> {
+        Self::read(bytes, Some(major))
+    }
+
+    fn read(bytes: &[u8], major: Option<u32>) -> Result<Image, ImageError> {
         check_size(bytes)?;
         if bytes.starts_with(&cubin::MAGIC) {
             Ok(Self::new(Format::Cubin, bytes, cubin::read(bytes)?))
         } else if bytes.starts_with(&fatbin::MAGIC) {
-            Ok(Self::new(Format::Fatbin, bytes, fatbin::read(bytes)?))
+            Ok(Self::new(Format::Fatbin, bytes, fatbin::read(bytes, major)?))
         } else {
             let text = ptx::loadable_text(bytes)?;
             Ok(Self::new(Format::Ptx, &text, Some(ptx::symbols(&text))))

@@ -53,7 +53,8 @@ pub enum PtxClass {
 pub struct PtxParameter {
     pub class: PtxClass,
     pub size: usize,
-    /// Where it starts among the kernel's argument bytes.
+    pub alignment: usize,
+    /// Where it starts if the first byte is aligned for everything. [`ptx_layout`](crate::ptx_layout) has a device's.
     pub offset: usize,
 }
 
@@ -63,6 +64,8 @@ pub struct Kernel {
     pub symbol: String,
     /// Known from PTX only.
     pub parameters: Option<Vec<PtxParameter>>,
+    /// Each parameter's offset and size, as a cubin records them.
+    pub layout: Option<Vec<(usize, usize)>>,
 }
 
 /// A `__device__`, `__constant__` or `__managed__` variable in an image.

@@ -89,9 +89,48 @@ fn a_real_cubin_has_the_symbols_of_its_ptx() {
 
 #[test]
 fn a_fatbin_tells_symbols_from_ptx_or_else_a_cubin() {
-    assert_eq!(symbols(FATBIN), symbols(PTX));
+    let mut from_fatbin = symbols(FATBIN).unwrap();
+    from_fatbin.kernels.iter_mut().for_each(|kernel| kernel.layout = None);
+    assert_eq!(Some(from_fatbin), symbols(PTX));
     assert_eq!(symbols(&fatbin(&[(1, true, b"packed"), (2, false, CUBIN)])), symbols(CUBIN));
     assert_eq!(symbols(COMPRESSED_FATBIN), None);
+}
+
+fn layout_of(image: Result<Image, ImageError>, symbol: &str) -> Option<Vec<(usize, usize)>> {
+    image.unwrap().symbols().unwrap().kernels.iter().find(|kernel| kernel.symbol == symbol).unwrap().layout.clone()
+}
+
+#[test]
+fn a_cubin_tells_layouts_alone_or_in_a_fatbin() {
+    for bytes in [CUBIN, FATBIN] {
+        let layout = |symbol| layout_of(Image::parse(bytes), symbol).unwrap();
+        assert_eq!(layout("empty"), []);
+        assert_eq!(layout("mixed"), [(0, 1), (8, 8), (16, 2), (24, 8), (32, 8)]);
+        assert_eq!(layout("_Z9transform6Affine7double2PS0_"), [(0, 16), (16, 16), (32, 8)]);
+    }
+}
+
+#[test]
+fn a_fatbin_gives_no_layout_that_could_be_another_devices() {
+    let symbol = "_Z9transform6Affine7double2PS0_";
+    // Its first parameter, at offset 0 with 16 bytes, and its second, at 16, become one of none and one of 32.
+    let find = |record: &[u8]| FATBIN.windows(record.len()).position(|window| window == record).unwrap();
+    let (first, second) = (find(b"\0\0\0\0\0\xf0\x41\0"), find(b"\x01\0\x10\0\0\xf0\x41\0"));
+    let wide = patched(&patched(FATBIN, first + 6, &[0x01]), second, b"\x01\0\0\0\0\xf0\x81");
+    assert_eq!(layout_of(Image::parse_for(&wide, 9), symbol).unwrap(), [(0, 0), (0, 32), (32, 8)]);
+    assert_eq!(layout_of(Image::parse_for(&wide, 8), symbol), None);
+    assert_eq!(layout_of(Image::parse(&wide), symbol), None);
+    assert_eq!(layout_of(Image::parse_for(&wide, 8), "mixed").unwrap().len(), 5);
+}
+
+#[test]
+fn records_that_contradict_each_other_give_no_layout() {
+    let second = CUBIN.windows(8).position(|window| window == b"\x01\0\x10\0\0\xf0\x41\0").unwrap();
+    // A repeated ordinal, an overlap, a record of an unknown kind, and one that runs past the section.
+    for (offset, value) in [(second, 0), (second + 2, 8), (second - 7, 0x7f), (second - 5, 0x7f)] {
+        let image = Image::parse(&patched(CUBIN, offset, &[value]));
+        assert_eq!(layout_of(image, "_Z9transform6Affine7double2PS0_"), None);
+    }
 }
 
 #[test]
@@ -142,7 +181,7 @@ fn refuses_a_cubin_that_points_outside_itself() {
 
 #[test]
 fn refuses_names_that_multiply_in_memory() {
-    let kernel = |symbol: String| Kernel { symbol, parameters: None };
+    let kernel = |symbol: String| Kernel { symbol, parameters: None, layout: None };
     let kernels = ["k".repeat(1000), "a".into(), "b".into()].map(kernel).to_vec();
     let bytes = cubin(&Symbols { kernels, globals: Vec::new() }, NOBITS);
     let first_name = 12_u32.to_le_bytes();
@@ -172,7 +211,7 @@ fn refuses_a_fatbin_that_points_outside_itself() {
 fn any_symbols() -> impl Strategy<Value = Symbols> {
     (vec("[a-z_]{1,20}", 0..5), btree_map("[A-Z]{1,20}", 0..1_usize << 30, 0..5)).prop_map(|(kernels, globals)| {
         Symbols {
-            kernels: kernels.into_iter().map(|symbol| Kernel { symbol, parameters: None }).collect(),
+            kernels: kernels.into_iter().map(|symbol| Kernel { symbol, parameters: None, layout: None }).collect(),
             globals: globals.into_iter().map(|(symbol, size)| Global { symbol, size }).collect(),
         }
     })

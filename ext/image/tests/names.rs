@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use sgc_element::Scalar::*;
 use sgc_image::SourceType::{self, Other, Pointer, Scalar, Vector};
-use sgc_image::{demangle, find, parameters_of_type_argument, source_name, source_signature};
+use sgc_image::{SymbolIndex, demangle, find, parameters_of_type_argument, source_name, source_signature};
 use support::*;
 
 /// The one symbol in names.cu with this name.
@@ -200,4 +200,29 @@ proptest! {
         prop_assert_eq!((demangled.name, demangled.parameters), (path.join("::"), Some(expected)));
         prop_assert_eq!(find([&*symbol], path.last().unwrap()), [&symbol]);
     }
+}
+
+#[test]
+fn an_index_finds_what_a_search_finds() {
+    let mut symbols = symbols_in(NAMES_PTX);
+    symbols.extend(SYMBOLS.iter().chain(&SYMBOLS[..3]).map(|&symbol| symbol.to_owned()));
+    for (outer, inner, arguments) in [("1a", "1k", ""), ("1b", "1k", "IiE"), ("1b", "1k", "IfE"), ("2ab", "2kk", "")] {
+        let result = if arguments.is_empty() { "" } else { "v" };
+        symbols.extend(["i", "Pf", "v"].map(|parameter| format!("_ZN{outer}1n{inner}{arguments}E{result}{parameter}")));
+    }
+    let index = SymbolIndex::new(&symbols);
+    let mut outcomes = [0; 3];
+    for signature in symbols.iter().map(|symbol| source_signature(symbol)).chain(symbols.iter().cloned()) {
+        let marks = signature.match_indices([':', '<', '(']).flat_map(|(at, _)| [at, at + 1]);
+        let cuts: Vec<_> = [0].into_iter().chain(marks.take(8)).chain([signature.len()]).collect();
+        for name in
+            cuts.iter().flat_map(|&start| cuts.iter().filter_map(|&end| signature.get(start..end)).collect::<Vec<_>>())
+        {
+            let found = index.find(name);
+            assert_eq!(found, find(symbols.iter().map(String::as_str), name), "{name}");
+            outcomes[found.len().min(2)] += 1;
+        }
+    }
+    assert!(outcomes.iter().all(|&count| count > 10), "none, one and several: {outcomes:?}");
+    assert_eq!((index.position("saxpy"), index.position("sax")), (symbols.iter().position(|it| it == "saxpy"), None));
 }

@@ -118,7 +118,7 @@ fn takes_text_as_editors_save_it() {
 #[test]
 fn blanks_other_encodings_in_comments_and_file_names() {
     let text = b"// caf\xe9\n/* \x93\0\n\xfa */ .version 8.0\n.file 1 \"\xc3\xa9.cu\"\n";
-    assert_eq!(loaded(text), "// caf \n/*   \n  */ .version 8.0\n.file 1 \"  .cu\"\n\0");
+    assert_eq!(loaded(text), "// caf   \n/*     \n    */ .version 8.0\n.file 1 \"  .cu\"\n\0");
 }
 
 #[test]
@@ -160,10 +160,11 @@ proptest! {
                 list.push(format!(".param {name} p {}", length.map_or(String::new(), |n| format!("[ {n} ]"))));
                 let offset = end.next_multiple_of(size);
                 end = offset + size * length.unwrap_or(1);
-                parameters.push(PtxParameter { class: length.map_or(class, |_| Bytes), size: end - offset, offset });
+                let class = length.map_or(class, |_| Bytes);
+                parameters.push(PtxParameter { class, size: end - offset, alignment: size, offset });
             }
             text += &format!(".visible .entry k{index} ( {} ) {{ ret ; }} ", list.join(" , "));
-            expected.kernels.push(Kernel { symbol: format!("k{index}"), parameters: Some(parameters) });
+            expected.kernels.push(Kernel { symbol: format!("k{index}"), parameters: Some(parameters), layout: None });
         }
         for (index, values) in variables.iter().enumerate() {
             let list: Vec<_> = values.iter().map(i16::to_string).collect();

@@ -11,6 +11,7 @@ macro_rules! require_nvrtc {
 
 mod arguments;
 mod cache;
+mod layouts;
 mod processes;
 mod programs;
 mod saved_text;

@@ -14,7 +14,7 @@ pub(super) fn read(tokens: &mut Tokens) -> Option<Kernel> {
             tokens.skip_group();
         }
     }
-    reaches_body(tokens).then_some(Kernel { symbol, parameters })
+    reaches_body(tokens).then_some(Kernel { symbol, parameters, layout: None })
 }
 
 fn read_parameters(tokens: &mut Tokens) -> Option<Vec<PtxParameter>> {
@@ -30,7 +30,7 @@ fn read_parameters(tokens: &mut Tokens) -> Option<Vec<PtxParameter>> {
         let size = element.array_size(&dimensions)?;
         let offset = end.checked_next_multiple_of(element.alignment)?;
         end = offset.checked_add(size)?;
-        parameters.push(PtxParameter { class, size, offset });
+        parameters.push(PtxParameter { class, size, alignment: element.alignment, offset });
     }
     Some(parameters)
 }

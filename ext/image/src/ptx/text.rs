@@ -1,15 +1,12 @@
 //! Turns PTX as an editor saved it into text that the driver's compiler takes.
 
-use std::borrow::Cow;
-
 use super::lexer::{Token, Tokens, first_token};
 use crate::{Format, ImageError};
 
 /// ASCII in comments and strings, no NUL, and a final newline. Lines keep their numbers.
 pub(crate) fn loadable_text(bytes: &[u8]) -> Result<Vec<u8>, ImageError> {
-    let decoded = decode(bytes);
-    let end = decoded.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
-    let text = &decoded[..end];
+    let (decoded, ..) = encoding_rs::UTF_8.decode(bytes);
+    let text = decoded.trim_end_matches('\0').as_bytes();
     // Where other directives come first, the compiler has the better message.
     let mut tokens = Tokens::new(text);
     if !matches!(tokens.peek(), Some(Token::Directive(_))) || !tokens.any(|t| t == Token::Directive(b".version")) {
@@ -25,19 +22,6 @@ pub(crate) fn loadable_text(bytes: &[u8]) -> Result<Vec<u8>, ImageError> {
         clean.push(b'\n');
     }
     Ok(clean)
-}
-
-fn decode(bytes: &[u8]) -> Cow<'_, [u8]> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
-        Cow::Owned(String::from_utf16_lossy(&units).into_bytes())
-    };
-    match bytes {
-        [0xef, 0xbb, 0xbf, rest @ ..] => Cow::Borrowed(rest),
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        _ => Cow::Borrowed(bytes),
-    }
 }
 
 /// The compiler rejects bytes outside ASCII even in comments and file names.
