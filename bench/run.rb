@@ -9,12 +9,13 @@ require_relative "harness/team"
 require_relative "plan/device_work"
 require_relative "plan/latency"
 require_relative "plan/startup"
+require_relative "plan/steps"
 require_relative "plan/transfers"
 
 options = {}
 parser = OptionParser.new("Usage: ruby bench/run.rb [options]") do |flags|
   flags.on("--only REGEXP", "Measure the rows whose work matches") { |text| Regexp.new(text, Regexp::IGNORECASE) }
-  flags.on("--rounds N", /\A[1-9]\d*\z/, "Give every row N rounds", &:to_i)
+  flags.on("--rounds N", /\A[1-9]\d*\z/, "Give every row N rounds, settled or not", &:to_i)
   flags.on("--markdown FILE", "Also write the table as Markdown")
 end
 begin
@@ -24,7 +25,8 @@ rescue OptionParser::ParseError, RegexpError => e
   abort "#{e.message}\n#{parser}"
 end
 
-plan = [Bench::Latency, Bench::Transfers, Bench::DeviceWork, Bench::Startup].flat_map { |part| part.new.trials }
+parts = [Bench::Steps, Bench::Latency, Bench::Transfers, Bench::DeviceWork, Bench::Startup]
+plan = parts.flat_map { |part| part.new.trials }
 trials = plan.filter_map { |trial| trial.only(options.fetch(:only, //)) }
 abort "No row matches #{options[:only].source}" if trials.empty?
 

@@ -35,3 +35,20 @@ inline CUstream new_stream() {
   OK(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
   return stream;
 }
+
+// Makes the first device's primary context current, and loads the kernels.
+inline CUmodule start(const char* ptx_path) {
+  CUcontext context;
+  OK(cuInit(0));
+  OK(cuDevicePrimaryCtxRetain(&context, 0));
+  OK(cuCtxSetCurrent(context));
+
+  CUmemoryPool pool;
+  cuuint64_t keep_all = ~0ull;
+  OK(cuDeviceGetDefaultMemPool(&pool, 0));
+  OK(cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep_all));
+
+  CUmodule module;
+  OK(cuModuleLoad(&module, ptx_path));
+  return module;
+}

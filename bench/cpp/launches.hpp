@@ -1,4 +1,4 @@
-// Launches, graphs and pool allocations on one stream.
+// Launches and graphs on one stream.
 #pragma once
 #include <map>
 #include <vector>
@@ -7,17 +7,10 @@
 
 class Launches {
  public:
-  explicit Launches(const char* ptx_path) {
-    CUmodule module;
-    OK(cuModuleLoad(&module, ptx_path));
+  Launches(CUmodule module, CUstream stream) : stream(stream) {
     OK(cuModuleGetFunction(&saxpy, module, "saxpy"));
     OK(cuMemAlloc(&x, n * sizeof(float)));
     OK(cuMemAlloc(&y, n * sizeof(float)));
-
-    CUmemoryPool pool;
-    cuuint64_t keep_all = ~0ull;
-    OK(cuDeviceGetDefaultMemPool(&pool, 0));
-    OK(cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep_all));
   }
 
   double launch(int count) {
@@ -25,7 +18,7 @@ class Launches {
   }
 
   double launch_sync(int count) {
-    return checked(count, 1, [&] { queue(); OK(cuStreamSynchronize(stream)); });
+    return checked(count, 1, [&] { queue(); wait(); });
   }
 
   double launch_context_sync(int count) {
@@ -41,37 +34,54 @@ class Launches {
       OK(cuStreamEndCapture(stream, &captured));
       OK(cuGraphInstantiate(&exec, captured, 0));
     }
-    return checked(count, launches, [&] { OK(cuGraphLaunch(exec, stream)); OK(cuStreamSynchronize(stream)); });
+    return checked(count, launches, [&] { OK(cuGraphLaunch(exec, stream)); wait(); });
   }
 
-  double allocate(int count, size_t bytes) {
-    return timed(count, Until::Queued, [&] {
-      CUdeviceptr memory;
-      OK(cuMemAllocAsync(&memory, bytes, stream));
-      OK(cuMemFreeAsync(memory, stream));
-    });
+  // The seconds of one launch, less those of reading the clock. The first reading only warms the clock's code.
+  double time_one() {
+    using Clock = std::chrono::steady_clock;
+    Clock::now();
+    auto before = Clock::now();
+    auto started = Clock::now();
+    queue();
+    return std::chrono::duration<double>((Clock::now() - started) - (started - before)).count();
   }
-
- private:
-  CUstream stream = new_stream();
-  CUfunction saxpy;
-  CUdeviceptr x, y;
-  float a = 2;
-  int n = 256;
-  std::map<size_t, CUgraphExec> graphs;
 
   void queue() {
     void* arguments[] = {&a, &x, &y, &n};
     OK(cuLaunchKernel(saxpy, 1, 1, 1, n, 1, 1, 0, stream, arguments, nullptr));
   }
 
+  void wait() { OK(cuStreamSynchronize(stream)); }
+
+  void upload() { OK(cuMemcpyHtoDAsync(x, ones.data(), n * sizeof(float), stream)); }
+
+  void reset() {
+    for (CUdeviceptr vector : {x, y}) OK(cuMemcpyHtoD(vector, ones.data(), n * sizeof(float)));
+    OK(cuCtxSynchronize());
+  }
+
+  double result() {
+    float last;
+    wait();
+    OK(cuMemcpyDtoH(&last, y + (n - 1) * sizeof(float), sizeof last));
+    return last;
+  }
+
+ private:
+  CUstream stream;
+  CUfunction saxpy;
+  CUdeviceptr x, y;
+  float a = 2;
+  int n = 256;
+  std::vector<float> ones = std::vector<float>(n, 1);
+  std::map<size_t, CUgraphExec> graphs;
+
   template <class Work>
   double checked(int count, size_t launches_each, Work work) {
-    std::vector<float> host(n, 1);
-    for (CUdeviceptr vector : {x, y}) OK(cuMemcpyHtoD(vector, host.data(), n * sizeof(float)));
+    reset();
     double seconds = timed(count, Until::Queued, work);
-    OK(cuMemcpyDtoH(host.data(), y, n * sizeof(float)));
-    expect(host.back(), 1 + a * count * launches_each);
+    expect(result(), 1 + a * count * launches_each);
     return seconds;
   }
 };

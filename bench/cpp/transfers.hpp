@@ -20,6 +20,18 @@ class Transfers {
   double upload_pinned(int count) { return plain_upload(count, pinned()); }
   double download_pinned(int count) { return plain_download(count, pinned()); }
 
+  double upload_after_blocking_stream(int count) {
+    if (!had_blocking_stream) {
+      CUstream stream;
+      OK(cuStreamCreate(&stream, CU_STREAM_DEFAULT));
+      OK(cuMemcpyHtoDAsync(device, pageable.data(), bytes, stream));
+      OK(cuStreamSynchronize(stream));
+      OK(cuStreamDestroy(stream));
+      had_blocking_stream = true;
+    }
+    return upload(count);
+  }
+
   double upload_staged(int count) {
     return checked(count, pageable.data(), [&] { staging.upload(device, pageable.data(), bytes); });
   }
@@ -46,6 +58,7 @@ class Transfers {
   std::vector<unsigned char> pageable;
   unsigned char* page_locked = nullptr;
   CUdeviceptr device;
+  bool had_blocking_stream = false;
 
   unsigned char* pinned() {
     if (!page_locked) {

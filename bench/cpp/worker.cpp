@@ -1,19 +1,25 @@
 // The floor for any binding: the same driver calls straight from C++. harness/worker.rb describes the protocol.
 #include <iostream>
 
+#include "allocations.hpp"
 #include "launches.hpp"
+#include "steps.hpp"
 #include "transfers.hpp"
 
 class Cases {
  public:
-  explicit Cases(const char* ptx_path) : launches(ptx_path) {}
+  explicit Cases(CUmodule module) : launches(module, stream), steps(module, stream) {}
 
   double run(const std::string& name, int count, size_t size) {
     if (name == "launch") return launches.launch(count);
     if (name == "launch_sync") return launches.launch_sync(count);
     if (name == "launch_context_sync") return launches.launch_context_sync(count);
     if (name == "graph") return launches.graph(count, size);
-    if (name == "allocate") return launches.allocate(count, size);
+    if (name == "steps") return steps.plain(count);
+    if (name == "steps_with_temporary") return steps.with_temporary(count);
+    if (name == "steps_with_read") return steps.with_read(count);
+    if (name == "allocate") return allocate_mixed(count, stream);
+    if (name == "upload_after_blocking_stream") return transfers(size).upload_after_blocking_stream(count);
     if (name == "upload") return transfers(size).upload(count);
     if (name == "download") return transfers(size).download(count);
     if (name == "upload_pinned") return transfers(size).upload_pinned(count);
@@ -25,7 +31,9 @@ class Cases {
   }
 
  private:
+  CUstream stream = new_stream();
   Launches launches;
+  Steps steps;
   std::unique_ptr<Staging> staging;
   std::map<size_t, Transfers> transfers_by_size;
 
@@ -52,11 +60,7 @@ static void serve(Cases& cases) {
 
 int main(int argc, char** argv) try {
   if (argc != 2) throw std::runtime_error("usage: worker KERNELS.ptx");
-  CUcontext context;
-  OK(cuInit(0));
-  OK(cuDevicePrimaryCtxRetain(&context, 0));
-  OK(cuCtxSetCurrent(context));
-  Cases cases(argv[1]);
+  Cases cases(start(argv[1]));
   std::cout << "ok CUDA " << CUDA_VERSION / 1000 << "." << CUDA_VERSION % 1000 / 10 << ", compiler " << __VERSION__
             << std::endl;
   serve(cases);

@@ -17,4 +17,11 @@ module Bench
   def self.now = Process.clock_gettime(Process::CLOCK_MONOTONIC)
 
   def self.median(values) = values.sort.values_at((values.size - 1) / 2, values.size / 2).sum / 2.0
+
+  # The width of a range that holds the true median about 19 times in 20, whatever the distribution.
+  def self.uncertainty(values)
+    sorted = values.sort
+    outside = [((values.size / 2.0) - Math.sqrt(values.size)).floor, 0].max
+    sorted[-1 - outside] - sorted[outside]
+  end
 end

@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require "open3"
+require_relative "build"
 require_relative "processes"
 require_relative "worker"
 
@@ -18,7 +19,7 @@ module Bench
     end
 
     def initialize(folder, names)
-      @folder = folder
+      @build = Build.new(folder)
       warn "Building and starting the workers"
       starting = [:ruby, *names].uniq.to_h { |name| [name, Thread.new { start(name) }] }
       @workers = starting.transform_values(&:value)
@@ -44,29 +45,19 @@ module Bench
 
     private
 
+    # A blocking stream changes its context for good, so the row that needs one has processes of its own.
     def start(name)
       case name
-      when :ruby then Worker.new { RUBY_WORKER }
+      when :ruby, :ruby_apart then Worker.new { RUBY_WORKER }
+      when :ruby_with_guest then Worker.new { [guest_environment, *RUBY_WORKER] }
       when :simulated then Worker.new { [{ "SGC_CUDA_DRIVER" => "simulated" }, *RUBY_WORKER] }
-      when :cpp then Worker.new { build_cpp }
+      when :cpp, :cpp_apart then Worker.new { @build.paths("worker", "kernels.ptx") }
       when :python then Worker.new { [PYTHON, "-B", "#{ROOT}/python/worker.py"] }
       when :process then Processes.new
       end
     end
 
-    def build_cpp
-      program = "#{@folder}/worker"
-      ptx = "#{@folder}/kernels.ptx"
-      nvcc("-ptx", "-arch=sm_75", "#{ROOT}/kernels.cu", "-o", ptx)
-      nvcc("-O2", "-std=c++17", "#{ROOT}/cpp/worker.cpp", "-o", program, "-lcuda")
-      [program, ptx]
-    end
-
-    def nvcc(*arguments)
-      output, status = Open3.capture2e("nvcc", *arguments)
-      warn output unless output.empty?
-      raise Failure, "nvcc failed" unless status.success?
-    end
+    def guest_environment = %w[BENCH_GUEST BENCH_PTX].zip(@build.paths("guest.so", "kernels.ptx")).to_h
 
     def driver = output_of("nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader")&.[](/\S+/) || "unknown"
 

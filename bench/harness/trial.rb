@@ -5,7 +5,9 @@ require_relative "row"
 module Bench
   # Rows whose contenders take turns, round by round, so that they meet the same noise.
   class Trial
-    # `batch` is the number of repeats in one turn.
+    FEWEST_ROUNDS = 4
+
+    # `rounds` is the most that it takes, and `batch` the number of repeats in one turn.
     def initialize(rows, rounds:, batch: 1, one_core: false)
       @rows = rows
       @rounds = rounds
@@ -23,29 +25,49 @@ module Bench
       Trial.new(rows, rounds: @rounds, batch: @batch, one_core: @one_core) if rows.any?
     end
 
+    # Without a number of `rounds`, it stops as soon as every row is settled.
     def run(team, rounds)
-      # The warm-up has all the cores, because the threads that it starts inherit them.
-      outcomes = play(team, 1, contenders.to_h { |contender| [contender, []] })
-      outcomes.each_value { |outcome| outcome.clear unless outcome.is_a?(Failure) }
-      rounds ||= @rounds
-      @one_core ? team.on_one_core(workers) { play(team, rounds, outcomes) } : play(team, rounds, outcomes)
-      @rows.map { |row| Result.new(row, outcomes[row.ours], outcomes[row.rival]) }
+      outcomes = warm_up(team)
+      measure = -> { rounds ? rounds.times { play(team, _1, outcomes) } : play_until_settled(team, outcomes) }
+      @one_core ? team.on_one_core(workers, &measure) : measure.call
+      results(outcomes)
     end
 
     private
 
-    def contenders = @rows.flat_map { |row| [row.ours, *([row.rival] if row.rival)] }.uniq
+    def contenders = @rows.flat_map(&:contenders).uniq
+
+    def results(outcomes) = @rows.map { |row| Result.new(row, outcomes) }
+
+    # The workers warm up side by side, and on all the cores, because the threads that they start inherit them.
+    def warm_up(team)
+      threads = contenders.group_by(&:worker).map do |name, own|
+        Thread.new { own.map { |contender| [contender, attempt { turn(team[name], contender) && [] }] } }
+      end
+      threads.flat_map(&:value).to_h
+    end
+
+    def play_until_settled(team, outcomes)
+      fewest = [FEWEST_ROUNDS, @rounds / 4].max
+      @rounds.times do |round|
+        play(team, round, outcomes)
+        break if round + 1 >= fewest && results(outcomes).all?(&:settled?)
+      end
+    end
 
     # A contender's outcome is its figure for each round, or the Failure that put it out.
-    def play(team, rounds, outcomes)
-      rounds.times do |round|
-        contenders.rotate(round).each do |contender|
-          outcomes[contender] << turn(team[contender.worker], contender) unless outcomes[contender].is_a?(Failure)
-        rescue Failure => e
-          outcomes[contender] = e
-        end
+    def play(team, round, outcomes)
+      contenders.rotate(round).each do |contender|
+        next if outcomes[contender].is_a?(Failure)
+
+        outcomes[contender] = attempt { outcomes[contender] << turn(team[contender.worker], contender) }
       end
-      outcomes
+    end
+
+    def attempt
+      yield
+    rescue Failure => e
+      e
     end
 
     def turn(worker, contender)

@@ -7,7 +7,7 @@ module Bench
   class Latency
     include Words
 
-    def trials = [context_calls, context_objects, buffer_elements, launches, waits, graph, allocation]
+    def trials = [context_calls, context_objects, buffer_elements, launches, first_launches, waits, graph, allocation]
 
     private
 
@@ -31,24 +31,25 @@ module Bench
     end
 
     def launches
-      calls = { "call, grid: and block:" => :call_grid, "call, threads:" => :call_threads }.flat_map do |work, name|
-        [row(work, ruby(name), cpp(:launch), at_most(1.15)),
-         *[cupy(:launch), core(:launch)].map { |peer| row(work, ruby(name), peer, FASTER) }]
-      end
-      latency([*positional_launches, *calls, *changing_calls], batch: 500)
+      grid = call_rows("call, grid: and block:", :call_grid)
+      latency([row("launch_kernel", ruby(:launch_kernel), cpp(:launch), at_most(1.1)),
+               *grid, *call_rows("call, threads:", :call_threads),
+               row_like(grid.first, "call with a CUScalar", ruby(:call_scalar), cpp(:launch))], batch: 500)
     end
 
-    def positional_launches
-      [row("launch_kernel", ruby(:launch_kernel), cpp(:launch), at_most(1.1)),
-       row("launch_kernel, a new Array each", ruby(:launch_new_list), cpp(:launch)),
-       row("launch_kernel, other memory each", ruby(:launch_other_arrays), cpp(:launch)),
-       row("launch_kernel, another shape each", ruby(:launch_other_shape), cpp(:launch))]
+    def call_rows(work, name)
+      [row(work, ruby(name), cpp(:launch), at_most(1.15)),
+       *[cupy(:launch), core(:launch)].map { |peer| row(work, ruby(name), peer, FASTER) }]
     end
 
-    def changing_calls
-      [row("call, other memory each", ruby(:call_other_arrays), cpp(:launch)),
-       row("call, another shape each", ruby(:call_other_shape), cpp(:launch)),
-       row("call, nothing reused", ruby(:call_in_full), cpp(:launch))]
+    def first_launches
+      plain = row("one call, after a launch", *sides_after(:launch))
+      others = %i[wait copy collection].map { row_like(plain, "one call, after a #{_1}", *sides_after(_1)) }
+      latency([plain, *others], batch: 40)
+    end
+
+    def sides_after(what)
+      [in_worker(:ruby_with_guest, "after_#{what}"), in_worker(:ruby_with_guest, "cpp_after_#{what}", as: "C++")]
     end
 
     def waits
@@ -64,10 +65,10 @@ module Bench
     end
 
     def allocation
-      work = "array new and free, 1 MiB"
-      ours = ruby(:allocate, MIB, as: "pool allocation")
-      latency([row(work, ours, cupy(:allocate, MIB, as: "cupy.empty"), at_most(1 / 1.7)),
-               row(work, ours, cpp(:allocate, MIB, as: "C++ pool")),
+      work = "array new and free, mixed sizes"
+      ours = ruby(:allocate, as: "pool allocation")
+      latency([row(work, ours, cupy(:allocate, as: "cupy.empty"), at_most(1 / 2.5)),
+               row(work, ours, cpp(:allocate, as: "C++ pool")),
                row("workspace hit", ruby(:workspace_hit, MIB), ours, FASTER)], batch: 500)
     end
   end

@@ -14,7 +14,7 @@ module Bench
       "16 MiB" => [16 * MIB, 3], "64 MiB" => [64 * MIB, 2]
     }.freeze
 
-    def trials = [pinned_copies, *string_transfers, *copies, conversions]
+    def trials = [pinned_copies, *string_transfers, *copies, after_blocking_stream, conversions]
 
     private
 
@@ -44,6 +44,13 @@ module Bench
         # Below 2 MiB one thread does the work, on both sides.
         bytes < 2 * MIB ? latency(rows, batch:, rounds: 31) : Trial.new(rows, rounds: 13, batch:)
       end
+    end
+
+    def after_blocking_stream
+      bytes, batch = COPY_BATCHES.fetch("256 KiB")
+      ours = in_worker(:ruby_apart, :upload_after_blocking_stream, bytes)
+      rival = in_worker(:cpp_apart, :upload_after_blocking_stream, bytes, as: "C++")
+      latency([row("copy: upload 256 KiB, had a blocking stream", ours, rival, at_most(1.15))], batch:, rounds: 31)
     end
 
     def conversions

@@ -12,6 +12,11 @@ module Bench
 
     def row(work, ours, rival, target = nil, unit: TIME) = Row.new(work, unit, ours, rival, target)
 
+    # A row whose ratio may exceed the baseline row's by 0.03.
+    def row_like(baseline, work, ours, rival) = Row.new(work, TIME, ours, rival, at_most(0.03), baseline)
+
+    def in_worker(worker, name, amount = 0, as: "gem") = Contender.new(as, worker, name, amount)
+
     def ruby(name, amount = 0, as: "gem") = Contender.new(as, :ruby, name, amount)
 
     def cpp(name, amount = 0, as: "C++") = Contender.new(as, :cpp, name, amount)

@@ -13,6 +13,8 @@ from common import SOURCE, Clock, expect
 
 VERSION = cp.__version__
 ENTRIES_PER_ROW = 10
+STEP_ELEMENTS = 1024
+ALIVE = 8
 stream = cp.cuda.Stream(non_blocking=True)
 clock = Clock(cp.cuda.runtime.deviceSynchronize)
 
@@ -26,8 +28,13 @@ def set_last(array, value):
 
 
 @functools.cache
+def kernels():
+    return cp.RawModule(code=SOURCE)
+
+
+@functools.cache
 def saxpy_parts():
-    return cp.RawModule(code=SOURCE).get_function("saxpy"), cp.empty(256, "f4"), cp.empty(256, "f4")
+    return kernels().get_function("saxpy"), cp.empty(256, "f4"), cp.empty(256, "f4")
 
 
 @contextlib.contextmanager
@@ -53,11 +60,75 @@ def launch_sync(count, _size):
             stream.synchronize()
 
 
-def allocate(count, size):
-    empty, elements, float32 = cp.empty, size // 4, np.dtype("f4")
-    with stream, clock:
-        for _ in range(count):
-            empty(elements, float32)
+class Solver:
+    """The loop of ruby/steps.rb."""
+
+    def __init__(self):
+        self.scale, self.add, self.damp = (kernels().get_function(name) for name in ("scale", "add", "damp"))
+        self.x, self.y, self.scratch = (cp.empty(STEP_ELEMENTS, "f4") for _ in range(3))
+        self.constants = np.float32(3), np.float32(0.25), np.int32(STEP_ELEMENTS)
+
+    def step(self, scaled, number):
+        x, y, (three, quarter, n) = self.x, self.y, self.constants
+        self.scale((4,), (256,), (x, scaled, three, n))
+        self.add((4,), (256,), (scaled, x, y, n))
+        self.damp((4,), (256,), (y, quarter, np.int32(number), n))
+        self.x, self.y = y, x
+
+
+the_solver = functools.cache(Solver)
+
+
+@contextlib.contextmanager
+def checked_solver(count):
+    with stream:
+        solver = the_solver()
+        solver.x.set(np.ones(STEP_ELEMENTS, "f4"))
+        yield solver
+        expect(last(solver.x), 1 + count // 2)
+
+
+def steps(count, _size):
+    with checked_solver(count) as solver, clock:
+        for number in range(count):
+            solver.step(solver.scratch, number)
+
+
+def steps_with_temporary(count, _size):
+    empty, float32 = cp.empty, np.dtype("f4")
+    with checked_solver(count) as solver, clock:
+        for number in range(count):
+            solver.step(empty(STEP_ELEMENTS, float32), number)
+
+
+def steps_with_read(count, _size):
+    with checked_solver(count) as solver, clock:
+        for number in range(count):
+            solver.step(solver.scratch, number)
+            first = solver.x[0].item()
+    expect(first, 1 + count // 2)
+
+
+@functools.cache
+def allocation_turns(count):
+    """The slots and sizes of ruby/allocations.rb."""
+    sizes, random = [1], [48271]
+    while len(sizes) < 34:
+        sizes.append(sizes[-1] * 3 // 2 + 1)
+    while len(random) < 2 * count:
+        random.append(random[-1] * 48271 % 2147483647)
+    return [(slot % ALIVE, sizes[size % len(sizes)]) for slot, size in zip(random[::2], random[1::2])]
+
+
+def allocate(count, _size):
+    empty, float32, turns = cp.empty, np.dtype("f4"), allocation_turns(count)
+    with stream:
+        alive = [empty(1, float32) for _ in range(ALIVE)]
+        with clock:
+            for slot, elements in turns:
+                alive[slot] = None
+                alive[slot] = empty(elements, float32)
+    expect(alive[slot].size, elements)
 
 
 @functools.cache

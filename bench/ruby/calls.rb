@@ -36,11 +36,6 @@ module Cases
       expect(buffer[0], 1.5)
     end
 
-    def allocate
-      elements = size / 4
-      stream.with { clock { |left| CUDeviceArray.new(:float, elements).free while (left -= 1) >= 0 } }
-    end
-
     def workspace_hit
       workspace = kept(:stream_context) { CUStreamContext.create }.workspace
       bytes = workspace.fetch(:scratch, size).nbytes

@@ -13,28 +13,6 @@ module Cases
       end
     end
 
-    def launch_other_arrays
-      with_saxpy do |saxpy, x, y, stream|
-        lists = [[2.0, x, y, 256], [2.0, x[0..], y[0..], 256]]
-        clock { |left| saxpy.launch_kernel(1, 1, 1, 256, 1, 1, 0, stream, lists[left & 1]) while (left -= 1) >= 0 }
-      end
-    end
-
-    def launch_other_shape
-      with_saxpy do |saxpy, x, y, stream|
-        arguments = [2.0, x, y, 256]
-        clock do |left|
-          saxpy.launch_kernel(1, 1, 1, 256 + (left & 1), 1, 1, 0, stream, arguments) while (left -= 1) >= 0
-        end
-      end
-    end
-
-    def launch_new_list
-      with_saxpy do |saxpy, x, y, stream|
-        clock { |left| saxpy.launch_kernel(1, 1, 1, 256, 1, 1, 0, stream, [2.0, x, y, 256]) while (left -= 1) >= 0 }
-      end
-    end
-
     def call_grid
       with_saxpy do |saxpy, x, y, stream|
         clock { |left| saxpy.call(2.0, x, y, 256, grid: 1, block: 256, stream:) while (left -= 1) >= 0 }
@@ -47,26 +25,10 @@ module Cases
       end
     end
 
-    def call_other_arrays
-      with_saxpy do |saxpy, x, y, stream|
-        xs, ys = [x, y].map { |array| [array, array[0..]] }
-        clock do |left|
-          saxpy.call(2.0, xs[left & 1], ys[left & 1], 256, grid: 1, block: 256, stream:) while (left -= 1) >= 0
-        end
-      end
-    end
-
-    def call_other_shape
-      with_saxpy do |saxpy, x, y, stream|
-        clock { |left| saxpy.call(2.0, x, y, 256, threads: 256 + (left & 1), stream:) while (left -= 1) >= 0 }
-      end
-    end
-
-    # A CUScalar is no plain argument, so nothing of the last launch is reused.
-    def call_in_full
+    def call_scalar
       factor = CUScalar.new(:float, 2)
       with_saxpy do |saxpy, x, y, stream|
-        clock { |left| saxpy.call(factor, x, y, 256, threads: 256, stream:) while (left -= 1) >= 0 }
+        clock { |left| saxpy.call(factor, x, y, 256, grid: 1, block: 256, stream:) while (left -= 1) >= 0 }
       end
     end
 

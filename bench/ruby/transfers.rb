@@ -15,6 +15,18 @@ module Cases
       expect(device.last, host.getbyte(-1))
     end
 
+    def upload_after_blocking_stream
+      device, host = mirrored
+      kept(:had_blocking_stream) do
+        CUStream.create do |blocking|
+          device.write(host, stream: blocking)
+          blocking.synchronize
+        end
+        true
+      end
+      upload
+    end
+
     def download
       device, host = mirrored
       flip(host)

@@ -2,15 +2,18 @@
 
 # The gem's side of the benchmark. harness/worker.rb describes the protocol.
 
+require_relative "allocations"
 require_relative "calls"
 require_relative "compute"
+require_relative "first_launches"
 require_relative "launches"
 require_relative "long_kernels"
+require_relative "steps"
 require_relative "transfers"
 
 def answer
   puts "ok #{yield}"
-rescue StandardError => e
+rescue StandardError, LoadError => e
   puts "error #{e.class}: #{e.message.lines.first&.chomp}"
 end
 
@@ -22,7 +25,7 @@ answer do
   "#{device.name}, CUDA #{cuda}#{" (simulated: no kernel runs)" if SGC::CU.simulated?}"
 end
 
-groups = [Cases::Calls, Cases::Compute, Cases::Launches, Cases::LongKernels, Cases::Transfers].map(&:new)
+groups = Cases::Group.subclasses.map(&:new)
 $stdin.each_line do |line|
   name, count, size = line.split
   answer { groups.find { |group| group.respond_to?(name) }.run(name, Integer(count), Integer(size)) }
