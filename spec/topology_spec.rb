@@ -39,6 +39,16 @@ RSpec.describe SGC::CU::CUTopology do
       expect(foreign.devices.first.compute_resources.first["Caches"]).to eq([{ "Level" => 1, "Bytes" => 49_152 }])
     end
 
+    it "reads a file that HiCR wrote again, without the identifiers" do
+      document["Devices"].each { |device| device.delete("Device Identifier") }
+      rewritten = read(document)
+
+      expect(rewritten.devices.map { [_1.type, _1.id] }).to eq([["CUDA Device", nil]] * 2)
+      expect(rewritten.to_h).to eq(document)
+      expect(topology.merge(rewritten).devices.map(&:id)).to eq([0, 1, nil, nil])
+      expect(described_class.new(devices: rewritten.devices.take(1)).devices).to eq(rewritten.devices.take(1))
+    end
+
     it "writes back the same keys in the same order" do
       %w[version_1 unversioned].map { fixture(_1) }.each do |text|
         expect(read(text).to_json).to eq(JSON.generate(JSON.parse(text)))
@@ -90,7 +100,7 @@ RSpec.describe SGC::CU::CUTopology do
   end
 
   describe "bad JSON" do
-    [["Devices"], ["Devices", 1, "Type"], ["Devices", 1, "Device Identifier"], ["Devices", 0, "Compute Resources"],
+    [["Devices"], ["Devices", 1, "Type"], ["Devices", 0, "Compute Resources"],
      ["Devices", 0, "Memory Spaces"], ["Devices", 1, "Compute Resources", 0, "Type"],
      ["Devices", 1, "Memory Spaces", 0, "Type"], ["Devices", 1, "Memory Spaces", 0, "Size"]].each do |path|
       place = path.map { "[#{_1.inspect}]" }.join
@@ -105,7 +115,7 @@ RSpec.describe SGC::CU::CUTopology do
     end
 
     it "refuses a size, usage or identifier that is no whole, non-negative number" do
-      numbers = ["-1", "1.5", '"12"', "null", "1e999999999", "1e-999999999", "1.0000000000000000000001"]
+      numbers = ["-1", "1.5", '"12"', "null", "1e999999999", "1e-999999999", "1.0000000000000000000001", "true"]
       numbers.product(["Size", "Usage", "Device Identifier"]) do |number, key|
         text = fixture("version_1").sub(/"#{key}": \d+/, %("#{key}": #{number}))
         expect { read(text) }.to refuse(%(["#{key}"] must be a whole, non-negative number, not #{number}))
@@ -117,7 +127,8 @@ RSpec.describe SGC::CU::CUTopology do
       " \n" => "is empty", "{" => "is malformed", "[]" => "the top level must be an object, not a list",
       '{"Devices":[null]}' => '["Devices"][0] must be an object, not null',
       '{"Devices":[],"Devices":[]}' => 'duplicate key "Devices"', '{"Devices":[],"a":NaN}' => "is malformed",
-      "{\"Devices\":[],\"a\":\"\xFC\"}" => "not valid UTF-8", "\xFF\xFE{\x00\x00\xD8" => "not valid UTF-16LE"
+      "{\"Devices\":[],\"a\":\"\xFC\"}" => '["a"] holds text that is not valid UTF-8', "\xFC,]" => "is malformed",
+      "\xFF\xFE{\x00\x00\xD8" => "not valid UTF-16LE"
     }.each do |text, problem|
       it("refuses #{text.inspect}") { expect { read(text) }.to refuse(problem) }
     end

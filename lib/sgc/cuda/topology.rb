@@ -30,7 +30,7 @@ module SGC
       # @return [Array<Device>] frozen
       attr_reader :devices
 
-      # @param devices [Array<Device>] copied; each CUDA device needs an id
+      # @param devices [Array<Device>] copied; a CUDA device from {Device#initialize} needs an id
       # @param metadata [Object] anything that JSON can hold
       # @param extra [Hash] further keys for the JSON
       # @raise [ArgumentError] if a value has no place in the format
@@ -79,9 +79,9 @@ module SGC
       end
 
       def devices=(devices)
-        index = devices.index { |device| device.type == Device::CUDA && device.id.nil? }
+        index = devices.index { |device| device.__send__(:lacks_id?) }
         path = ["Devices", index, "Device Identifier"]
-        Internal::Topology::Values.refuse(path, "is missing, and a CUDA device needs one") if index
+        Internal::Topology::Values.refuse(path, "is missing, and a new CUDA device needs one") if index
         @devices = devices.freeze
       end
 

@@ -59,11 +59,12 @@ module SGC
         def initialize(id: nil, type: CUDA, compute_resources: [], memory_spaces: [], extra: {})
           known = { "Type" => type, "Device Identifier" => id, "Compute Resources" => [], "Memory Spaces" => [] }
           read(build(known, extra, optional: ["Device Identifier"]))
+          @lacks_id = id.nil? && self.type == CUDA
           @compute_resources = list_of(ComputeResource, compute_resources, "compute_resources")
           @memory_spaces = list_of(MemorySpace, memory_spaces, "memory_spaces")
         end
 
-        # @return [Integer, nil] for a CUDA device, its ordinal in the process that discovered it
+        # @return [Integer, nil] for a CUDA device, its ordinal in the process that discovered it, if the JSON says
         def id = self["Device Identifier"]
 
         # @return [String]
@@ -123,6 +124,9 @@ module SGC
         private
 
         attr_accessor :hardware
+
+        # Never so for a device that was read, since HiCR drops the identifier when it writes a topology again.
+        def lacks_id? = @lacks_id
 
         def read(source)
           source.string("Type")

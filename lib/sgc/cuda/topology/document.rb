@@ -45,6 +45,7 @@ module SGC
           private
 
           def parse_utf8(text)
+            refuse("is empty") unless text.b.match?(/\S/)
             JSON.parse(text, max_nesting: Values::MAX_LEVELS, decimal_class: ExactNumber,
                              object_class: UniqueKeys, allow_duplicate_key: false)
           rescue JSON::NestingError
@@ -56,18 +57,15 @@ module SGC
 
           # The commonest slip in an edited file, for which older versions of json point at the top of the document.
           def comma_hint(text)
-            comma = text.match(/,\s*+[\]}]/)
+            comma = text.b.match(/,\s*+[\]}]/)
             " (check line #{comma.pre_match.count("\n") + 1} for a trailing comma)" if comma
           end
 
+          # Text that is not valid UTF-8 is refused later, with the path to it.
           def decode(text)
             bytes = StringIO.new(text.b)
-            encoding = bytes.set_encoding_by_bom || text.encoding
-            encoding = Encoding::UTF_8 if UNKNOWN_ENCODINGS.include?(encoding)
-            decoded = bytes.read.force_encoding(encoding).encode(Encoding::UTF_8)
-            refuse("is not valid UTF-8; save it in that encoding") unless decoded.valid_encoding?
-            refuse("is empty") unless decoded.match?(/\S/)
-            decoded
+            encoding = bytes.set_encoding_by_bom || (text.encoding unless UNKNOWN_ENCODINGS.include?(text.encoding))
+            bytes.read.encode(Encoding::UTF_8, encoding || Encoding::UTF_8)
           rescue EncodingError
             refuse("is not valid #{encoding}; save it as UTF-8")
           end
