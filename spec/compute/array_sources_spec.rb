@@ -67,6 +67,19 @@ RSpec.describe "What from and write take" do
     end
   end
 
+  it "has the element type of its parent class in Numo or Cumo" do
+    base = stub_const("Numo::NArray", Struct.new(:to_binary))
+    doubles = [1.5, 2.5].pack("d*")
+    %w[Numo::DFloat Cumo::DFloat].map { |name| Class.new(stub_const(name, Class.new(base))) }.each do |subclass|
+      [subclass, stub_const("Numo::Prices", Class.new(subclass))].map { _1.new(doubles) }.each do |source|
+        expect { CUDeviceArray.from(:float, source) }.to raise_error(TypeError, /:float, not of :double/)
+        expect(CUDeviceArray.from(:double, source).to_a).to eq([1.5, 2.5])
+      end
+    end
+    record = Class.new(stub_const("Numo::Struct", Class.new(base)))
+    expect(CUDeviceArray.from(:int, record.new(bytes)).to_a).to eq(values)
+  end
+
   it "is not bytes that end inside an element" do
     [bytes.chop, file(bytes.chop), pipe(bytes.chop), StringIO.new(bytes.chop), io_buffer(bytes.chop)].each do |source|
       expect { CUDeviceArray.from(:int, source) }.to raise_error(ArgumentError, /11 bytes/)

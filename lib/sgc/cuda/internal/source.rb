@@ -42,9 +42,15 @@ module SGC
         end
 
         def binary(data, type)
-          check_element(type, type_of(data.class.name.to_s[/\A[NC]umo::(\w+)\z/, 1]))
+          check_element(type, type_of(narray_name(data.class)))
           bytes = Internal.check_type(data.to_binary, String, "the result of to_binary")
           whole(bytes, bytes.bytesize, type)
+        end
+
+        # A subclass has its parent's elements. NArray and Struct are parents that tell nothing of them.
+        def narray_name(kind)
+          names = kind.ancestors.grep(Class).filter_map { |ancestor| ancestor.name.to_s[/\A[NC]umo::(\w+)\z/, 1] }
+          names.find { |name| ELEMENT_TYPES.key?(name) } || (names - %w[NArray Struct]).first
         end
 
         def type_of(name) = name && ELEMENT_TYPES.fetch(name.delete("<"), name)
