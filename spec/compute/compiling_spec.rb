@@ -106,6 +106,13 @@ RSpec.describe "Compiling", :nvrtc do
       expect(program.ptx).to include("4321")
     end
 
+    it "defines macros whose names NVRTC's own header uses" do
+      program = compile("__global__ void put(T* out) { *out = width + size; }",
+                        defines: { T: "short", width: 4000, size: 321 })
+
+      expect([program.signature("put"), program.ptx]).to match(["put(short*)", include("4321")])
+    end
+
     it "finds headers by text and by path" do
       save("disk.h", "#define DISK 4000")
       source = %(#include "lib/text.h"\n#include <disk.h>\n#{storing("DISK + TEXT")})
@@ -161,6 +168,7 @@ RSpec.describe "Compiling", :nvrtc do
 
       expect { compile(" " * ((64 << 20) + 1)) }.to raise_error(ArgumentError, /64(\.0)? MiB/)
       expect { CUModule.compile_file(path) }.to raise_error(ArgumentError, /64(\.0)? MiB/)
+      expect { compile(%(#include "#{path}")) }.to raise_error(ArgumentError, /huge\.cu .* 64 MiB/)
     end
 
     it "do not cut source short at a NUL byte" do
@@ -175,6 +183,28 @@ RSpec.describe "Compiling", :nvrtc do
           puts e.message, SGC::CU.libraries[:nvrtc].inspect
         end
       RUBY
+    end
+  end
+
+  describe "for an architecture that CUDA 13 dropped", :simulated do
+    let(:nvrtc) { SGC::CU.libraries[:nvrtc] }
+
+    before { skip "NVRTC 13 is not the one installed" unless nvrtc[:version].start_with?("13.") }
+
+    it "turns to NVRTC 12, even after NVRTC 13 has compiled" do
+      older = save("libnvrtc.so.12", "no library, so that the error shows which file was chosen")
+      env = { "SGC_CUDA_NVRTC" => folder }
+      Dir["#{File.dirname(nvrtc[:path])}/libnvrtc*.so.13*"].each { |file| FileUtils.ln_s(file, folder) }
+
+      expect(output_of(<<~RUBY, env:).lines).to include("true\n", include(older))
+        p CUProgram.compile("", arch: "sm_75", cache: false).ptx.include?("release 13")
+        CUProgram.compile("", arch: "sm_61") rescue puts $!.message
+      RUBY
+    end
+
+    it "says what to install when there is no NVRTC 12" do
+      expect(output_of(%(CUProgram.compile("", arch: "sm_70") rescue puts $!.message),
+                       env: { "SGC_CUDA_NVRTC" => nvrtc[:path] })).to include("sm_70", "nvidia-cuda-nvrtc-cu12")
     end
   end
 

@@ -18,6 +18,11 @@ impl Arch {
         }
     }
 
+    /// CUDA 13 dropped those before 7.5, and renamed 10.1.
+    pub fn needs_cuda_12(&self) -> bool {
+        matches!(self.number, 50..75 | 101)
+    }
+
     /// The name to give an NVRTC that knows the `supported` numbers.
     pub fn resolve(&self, supported: &[u32], ptx_fallback: bool, compiler: &str) -> Result<String, CompileError> {
         if supported.contains(&self.number) {
@@ -27,10 +32,10 @@ impl Arch {
             return Ok(format!("compute_{older}"));
         }
         let known: Vec<_> = supported.iter().map(|number| format!("sm_{number}")).collect();
-        Err(CompileError::Invalid(format!(
-            "arch {} is unknown to {compiler}, which has {}",
-            self.name,
-            known.join(", ")
-        )))
+        let mut message = format!("arch {} is unknown to {compiler}, which has {}", self.name, known.join(", "));
+        if self.needs_cuda_12() && !supported.contains(&50) {
+            message += ". It needs NVRTC 12, from a CUDA 12 toolkit or `pip install nvidia-cuda-nvrtc-cu12`";
+        }
+        Err(CompileError::Invalid(message))
     }
 }

@@ -5,7 +5,7 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::kernels::is_name;
+use crate::defines::Define;
 use crate::{CompileError, Request, includes, text};
 
 /// Parts of the names of flags that read or write files which the cache cannot follow.
@@ -17,19 +17,20 @@ pub struct Flags {
     pub list: Vec<Vec<u8>>,
     pub include_folders: Vec<PathBuf>,
     pub pre_includes: Vec<PathBuf>,
+    /// The names and texts of the headers that hold defines. Flags in the list include them.
+    pub define_headers: Vec<(String, Vec<u8>)>,
     pub arch: Option<String>,
     pub no_source_include: bool,
     /// The output names its source by an absolute path.
     pub debug_information: bool,
     pub uncacheable: bool,
+    /// The macros that the options define or undefine.
+    overridden: Vec<String>,
 }
 
 impl Flags {
     pub fn new(request: &Request) -> Result<Self, CompileError> {
         let mut flags = Self::default();
-        for (name, value) in &request.defines {
-            flags.list.push(define(name, value.as_deref())?);
-        }
         for path in &request.include_paths {
             let folder = absolute("include path", path)?;
             flags.list.push(include(&folder));
@@ -42,6 +43,7 @@ impl Flags {
         while let Some(option) = options.next() {
             flags.add_option(option, &mut options)?;
         }
+        flags.add_defines(request)?;
         flags.uncacheable |= flags.list.iter().any(|flag| {
             let scan = includes::scan(flag.strip_prefix(b"-D").unwrap_or(flag));
             scan.unpredictable || !scan.includes.is_empty()
@@ -54,6 +56,23 @@ impl Flags {
         self.list.iter().any(|flag| {
             flag.strip_prefix(b"--").or(flag.get(1..)).is_some_and(|rest| rest.starts_with(name.as_bytes()))
         })
+    }
+
+    /// They go first, so that the options can override them.
+    fn add_defines(&mut self, request: &Request) -> Result<(), CompileError> {
+        let mut first = Vec::new();
+        for (number, (head, value)) in request.defines.iter().enumerate() {
+            let define = Define::new(head, value.as_deref())?;
+            if define.is_setting() {
+                first.push(define.flag());
+            } else if !self.overridden.iter().any(|name| name == define.name()) {
+                let header = define.header(number);
+                first.push(format!("--pre-include={}", header.0).into());
+                self.define_headers.push(header);
+            }
+        }
+        self.list.splice(..0, first);
+        Ok(())
     }
 
     fn add_option<'a>(
@@ -78,7 +97,11 @@ impl Flags {
                 self.list.push(format!("--pre-include={header}").into());
                 self.pre_includes.push(header.into());
             }
-            "-D" | "--define-macro" => self.list.push(format!("-D{}", value()?).into()),
+            "-D" | "--define-macro" | "-U" | "--undefine-macro" => {
+                let (flag, value) = (if matches!(name, "-D" | "--define-macro") { "-D" } else { "-U" }, value()?);
+                self.list.push(format!("{flag}{value}").into());
+                self.overridden.extend(value.split(['=', '(', ' ']).next().map(String::from));
+            }
             _ => {
                 self.no_source_include |= matches!(name, "-no-source-include" | "--no-source-include");
                 self.debug_information |=
@@ -105,28 +128,9 @@ pub fn absolute(role: &str, path: &Path) -> Result<PathBuf, CompileError> {
 
 /// A flag's name and its value, from `--name=value`, `--name value` or `-Ivalue`.
 fn split(option: &str) -> (&str, Option<&str>) {
-    let one_letter = option.starts_with("-I") || option.starts_with("-D");
+    let one_letter = ["-I", "-D", "-U"].iter().any(|flag| option.starts_with(flag));
     let end = if one_letter { 2 } else { option.find(['=', ' ', '\t']).unwrap_or(option.len()) };
     let (name, rest) = option.split_at(end);
     let value = rest.trim_ascii_start();
     (name, (!rest.is_empty()).then(|| value.strip_prefix('=').unwrap_or(value).trim_ascii_start()))
-}
-
-fn define(name: &str, value: Option<&[u8]>) -> Result<Vec<u8>, CompileError> {
-    if !is_macro_head(name) {
-        return Err(CompileError::Invalid(format!("define {name:?} is not a macro's name, such as TILE or MAX(a, b)")));
-    }
-    let value = value.unwrap_or(b"1");
-    if !text::is_one_line(value) {
-        return Err(CompileError::Invalid(format!("the value of define {name} has a NUL byte or a line break")));
-    }
-    Ok([b"-D", name.replace(' ', "").as_bytes(), b"=", value].concat())
-}
-
-fn is_macro_head(head: &str) -> bool {
-    let Some((name, parameters)) = head.strip_suffix(')').and_then(|head| head.split_once('(')) else {
-        return is_name(head);
-    };
-    let is_parameter = |parameter: &str| parameter == "..." || is_name(parameter);
-    is_name(name) && (parameters.is_empty() || parameters.split(',').map(|p| p.trim_matches(' ')).all(is_parameter))
 }

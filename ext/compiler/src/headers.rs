@@ -23,12 +23,22 @@ fn near(libraries: &Path) -> Vec<PathBuf> {
 }
 
 fn major_of(folder: &Path) -> Option<u32> {
+    Some(defined_number(&folder.join("cuda_runtime_api.h"), "CUDART_VERSION")? / 1000)
+}
+
+/// The major and minor version of the first CUB in these folders.
+pub fn cub_version<'a>(folders: impl IntoIterator<Item = &'a PathBuf>) -> Option<(u32, u32)> {
+    let version =
+        folders.into_iter().find_map(|folder| defined_number(&folder.join("cub/version.cuh"), "CUB_VERSION"))?;
+    Some((version / 100_000, version / 100 % 1000))
+}
+
+fn defined_number(header: &Path, name: &str) -> Option<u32> {
     const PREAMBLE_BYTES: u64 = 32 << 10;
     let mut preamble = Vec::new();
-    File::open(folder.join("cuda_runtime_api.h")).ok()?.take(PREAMBLE_BYTES).read_to_end(&mut preamble).ok()?;
+    File::open(Some(header).filter(|it| it.is_file())?).ok()?.take(PREAMBLE_BYTES).read_to_end(&mut preamble).ok()?;
     let preamble = String::from_utf8_lossy(&preamble);
-    let version: u32 = preamble.split_once("#define CUDART_VERSION")?.1.split_whitespace().next()?.parse().ok()?;
-    Some(version / 1000)
+    preamble.split_once(&format!("#define {name}"))?.1.split_whitespace().next()?.parse().ok()
 }
 
 /// CUDA 13 keeps CUB and libcu++ in `cccl`. CUDA 12 has them, and `crt`, in wheels of their own.

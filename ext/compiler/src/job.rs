@@ -19,6 +19,7 @@ const STAND_IN_NAME: &str = "sgc-program.cu";
 const DEFAULT_NAME: &[u8] = b"kernel.cu";
 const LONGEST_NAME: usize = 4096;
 const LINES_IN_MESSAGE: usize = 20;
+const OLDEST_CUB: (u32, u32) = (2, 4);
 const TOOLKIT_HEADER_STARTS: [&str; 8] =
     ["cuda", "cooperative_groups", "cuComplex.h", "mma.h", "cub/", "thrust/", "crt/", "nv/"];
 
@@ -61,8 +62,13 @@ impl<'a> Job<'a> {
             _ => PathBuf::new(),
         };
         let flags = Flags::new(request)?;
+        headers.extend(flags.define_headers.iter().cloned());
         let arch = Arch::parse(flags.arch.as_ref().unwrap_or(&request.arch))?;
         Ok(Self { request, name, path: folder.join(STAND_IN_NAME), source, headers, flags, arch })
+    }
+
+    pub fn arch(&self) -> &Arch {
+        &self.arch
     }
 
     pub fn read_inputs(&self, nvrtc: &Path) -> Inputs {
@@ -102,7 +108,12 @@ impl<'a> Job<'a> {
             Verdict::BadFlag => {
                 return Err(CompileError::Invalid(format!("{} refused an option: {log}", nvrtc.title())));
             }
-            Verdict::BadSource => return Err(CompileError::Failed { message: self.summary(&log, nvrtc), log }),
+            Verdict::BadSource => {
+                return Err(match inputs.sources.oversized_in(&log) {
+                    Some(file) => too_large(&format!("the included file {}", file.path.display()), file.bytes),
+                    None => CompileError::Failed { message: self.summary(&log, nvrtc, inputs), log },
+                });
+            }
             Verdict::Compiled if output.ptx.is_empty() => {
                 return Err(CompileError::Invalid(format!("options {:?} give no PTX", self.request.options)));
             }
@@ -160,7 +171,7 @@ impl<'a> Job<'a> {
     }
 
     /// The start of the log, from its first error.
-    fn summary(&self, log: &str, nvrtc: &Nvrtc) -> String {
+    fn summary(&self, log: &str, nvrtc: &Nvrtc, inputs: &Inputs) -> String {
         let is_error = |line: &str| !line.starts_with(' ') && (line.contains("error:") || line.contains("error #"));
         let first = log.lines().position(is_error).unwrap_or(0);
         let mut lines = log.trim_end().lines().skip(first);
@@ -170,7 +181,14 @@ impl<'a> Job<'a> {
             summary += &format!("\n({more} more lines are in the log)");
         }
         let misses = |start: &&str| log.contains(&format!("open source file \"{start}"));
-        if TOOLKIT_HEADER_STARTS.iter().any(misses) {
+        let cub_misses = |line: &str| line.split_once("open source file").is_some_and(|(at, _)| at.contains("cub/"));
+        let cub = || headers::cub_version(self.flags.include_folders.iter().chain(&inputs.toolkit_folders));
+        if let Some((major, minor)) = log.lines().any(cub_misses).then(cub).flatten().filter(|&it| it < OLDEST_CUB) {
+            summary += &format!(
+                "\nCUB {major}.{minor} needs host headers, which NVRTC lacks. Use CUB 2.4 or later, which comes with \
+                 CUDA 12.5, or with `pip install -U nvidia-cuda-cccl-cu12` beside NVRTC's own wheel."
+            );
+        } else if TOOLKIT_HEADER_STARTS.iter().any(misses) {
             let wheels = match nvrtc.version.0 {
                 12 => "nvidia-cuda-runtime-cu12 nvidia-cuda-cccl-cu12 nvidia-cuda-nvcc-cu12",
                 _ => "nvidia-cuda-runtime nvidia-cuda-cccl nvidia-cuda-crt",
@@ -187,10 +205,13 @@ impl<'a> Job<'a> {
 
 fn prepare(role: &str, saved: &[u8]) -> Result<Vec<u8>, CompileError> {
     if saved.len() > MAX_SOURCE_BYTES {
-        let limit = MAX_SOURCE_BYTES >> 20;
-        return Err(CompileError::Invalid(format!("{role} has {} bytes; the limit is {limit} MiB", saved.len())));
+        return Err(too_large(role, saved.len() as u64));
     }
     text::prepare(saved).map(Into::into).map_err(|reason| CompileError::Invalid(format!("{role} {reason}")))
+}
+
+fn too_large(role: &str, bytes: u64) -> CompileError {
+    CompileError::Invalid(format!("{role} has {bytes} bytes; the limit is {} MiB", MAX_SOURCE_BYTES >> 20))
 }
 
 fn require_one_line(role: &str, value: &str) -> Result<(), CompileError> {

@@ -2,8 +2,10 @@
 //!
 //! Calls block and need a large stack. They may run on several threads at once, and in a forked child.
 
+mod api;
 mod arch;
 mod cache;
+mod defines;
 mod entry;
 mod flags;
 mod headers;
@@ -24,7 +26,7 @@ use sgc_loader::toolkit::{self, Component, NotFound};
 
 use cache::Cache;
 use job::Job;
-use nvrtc::Nvrtc;
+use nvrtc::{Choice, Nvrtc};
 
 /// The most bytes that a source or a header may have.
 pub const MAX_SOURCE_BYTES: usize = 64 << 20;
@@ -50,7 +52,7 @@ pub struct Request {
     /// Templates to instantiate, such as `scale<float>`.
     pub instantiate: Vec<String>,
     pub cache: bool,
-    /// The CUDA release whose NVRTC is preferred.
+    /// The CUDA release whose NVRTC is preferred, unless the architecture needs another.
     pub driver_major: Option<u32>,
 }
 
@@ -85,16 +87,14 @@ pub enum CompileError {
 pub fn compile(request: &Request) -> Result<Compiled, CompileError> {
     let job = Job::new(request)?;
     let cache = if request.cache { Cache::open() } else { None };
-    let expected = match toolkit::locate(Component::Nvrtc, request.driver_major) {
-        Some(path) => path,
-        None => toolkit::open(Component::Nvrtc, request.driver_major)?.path,
-    };
+    let choice = Choice::new(job.arch(), request.driver_major);
+    let expected = choice.locate()?;
     let mut inputs = job.read_inputs(&expected);
     if let Some(hit) = cache.as_ref().zip(inputs.key).and_then(|(cache, key)| cache.read(&key)) {
         return Ok(hit);
     }
 
-    let nvrtc = Nvrtc::load(request.driver_major)?;
+    let nvrtc = Nvrtc::load(choice)?;
     if nvrtc.path() != expected {
         inputs = job.read_inputs(nvrtc.path());
         if let Some(hit) = cache.as_ref().zip(inputs.key).and_then(|(cache, key)| cache.read(&key)) {

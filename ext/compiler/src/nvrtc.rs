@@ -11,38 +11,53 @@ use std::sync::{Mutex, PoisonError};
 use cudarc::nvrtc::sys::nvrtcProgram;
 use sgc_loader::Library;
 use sgc_loader::table::{self, Failure};
-use sgc_loader::toolkit::{self, Component};
+use sgc_loader::toolkit::{self, Component, Found, NotFound};
 
 use crate::CompileError;
-
-mod api {
-    use super::{c_char, c_int, nvrtcProgram};
-
-    sgc_loader::entry_points! {
-        checked against cudarc::nvrtc::sys;
-
-        fn nvrtcVersion(major: *mut c_int, minor: *mut c_int);
-        fn nvrtcGetNumSupportedArchs(count: *mut c_int);
-        fn nvrtcGetSupportedArchs(archs: *mut c_int);
-        fn nvrtcCreateProgram(
-            program: *mut nvrtcProgram, source: *const c_char, name: *const c_char, header_count: c_int,
-            headers: *const *const c_char, header_names: *const *const c_char,
-        );
-        fn nvrtcDestroyProgram(program: *mut nvrtcProgram);
-        fn nvrtcAddNameExpression(program: nvrtcProgram, expression: *const c_char);
-        fn nvrtcCompileProgram(program: nvrtcProgram, flag_count: c_int, flags: *const *const c_char);
-        fn nvrtcGetLoweredName(program: nvrtcProgram, expression: *const c_char, name: *mut *const c_char);
-        fn nvrtcGetProgramLogSize(program: nvrtcProgram, size: *mut usize);
-        fn nvrtcGetProgramLog(program: nvrtcProgram, log: *mut c_char);
-        fn nvrtcGetPTXSize(program: nvrtcProgram, size: *mut usize);
-        fn nvrtcGetPTX(program: nvrtcProgram, ptx: *mut c_char);
-        fn nvrtcGetCUBINSize(program: nvrtcProgram, size: *mut usize);
-        fn nvrtcGetCUBIN(program: nvrtcProgram, cubin: *mut c_char);
-    }
-}
+use crate::api::Table;
+use crate::arch::Arch;
 
 const INVALID_OPTION: u32 = 5;
 const COMPILATION_ERROR: u32 = 6;
+
+/// Which NVRTC compiles.
+pub enum Choice {
+    /// The process's own, from the driver's release if that is installed.
+    Usual { driver_major: Option<u32> },
+    /// This file, for an architecture that the usual one has dropped.
+    Cuda12(PathBuf),
+}
+
+impl Choice {
+    pub fn new(arch: &Arch, driver_major: Option<u32>) -> Self {
+        let older = arch.needs_cuda_12().then(|| toolkit::locate_release(Component::Nvrtc, 12)).flatten();
+        older.map_or(Self::Usual { driver_major }, Self::Cuda12)
+    }
+
+    /// The file that will probably be loaded. It loads nothing, where names tell.
+    pub fn locate(&self) -> Result<PathBuf, NotFound> {
+        match self {
+            Self::Usual { driver_major } => {
+                toolkit::locate(Component::Nvrtc, *driver_major).map_or_else(|| Ok(self.open()?.path), Ok)
+            }
+            Self::Cuda12(path) => Ok(path.clone()),
+        }
+    }
+
+    fn open(&self) -> Result<Found, NotFound> {
+        match self {
+            Self::Usual { driver_major } => toolkit::open(Component::Nvrtc, *driver_major),
+            Self::Cuda12(_) => toolkit::open_release(Component::Nvrtc, 12),
+        }
+    }
+
+    fn table(&self) -> Table {
+        match self {
+            Self::Usual { .. } => Table::Usual,
+            Self::Cuda12(_) => Table::Cuda12,
+        }
+    }
+}
 
 /// One process's use of the library. A forked child makes its own, so it never waits for its parent's lock.
 struct Process {
@@ -50,8 +65,8 @@ struct Process {
     users: AtomicUsize,
     /// It was forked while a thread was inside NVRTC, whose own locks then stay held for ever.
     inherited_busy: bool,
-    /// The library's path, once the table is filled.
-    loaded: Mutex<Option<PathBuf>>,
+    /// For each table, the library's path once it is filled.
+    loaded: Mutex<[Option<PathBuf>; 2]>,
 }
 
 impl Process {
@@ -66,23 +81,24 @@ impl Process {
                 Some(parent) => parent.inherited_busy || parent.users.load(Ordering::SeqCst) > 0,
                 None => false,
             };
-            let fresh = Box::new(Self { id, users: AtomicUsize::new(0), inherited_busy, loaded: Mutex::new(None) });
+            let fresh = Box::new(Self { id, users: AtomicUsize::new(0), inherited_busy, loaded: Mutex::default() });
             let _ = CURRENT.compare_exchange(address, Box::into_raw(fresh), Ordering::SeqCst, Ordering::SeqCst);
         }
     }
 
-    fn fill_table(&self, driver_major: Option<u32>) -> Result<PathBuf, CompileError> {
-        let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+    fn fill_table(&self, choice: &Choice) -> Result<PathBuf, CompileError> {
+        let mut paths = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        let loaded = &mut paths[choice.table() as usize];
         if let Some(path) = &*loaded {
             return Ok(path.clone());
         }
-        let mut found = toolkit::open(Component::Nvrtc, driver_major)?;
+        let mut found = choice.open()?;
         if self.inherited_busy {
             found.library = open_copy(&found.path).map_err(|reason| {
                 broken(format!("this process was forked during a compile, and cannot load NVRTC afresh: {reason}"))
             })?;
         }
-        table::resolve(api::SLOTS, |name| found.library.symbol(name));
+        table::resolve(choice.table().slots(), |name| found.library.symbol(name));
         Ok(loaded.insert(found.path).clone())
     }
 }
@@ -107,6 +123,7 @@ fn open_copy(path: &Path) -> Result<Library, String> {
 /// The loaded compiler. It counts as in use until it is dropped.
 pub struct Nvrtc {
     process: &'static Process,
+    api: Table,
     path: PathBuf,
     pub version: (c_int, c_int),
 }
@@ -139,13 +156,13 @@ pub struct Output {
 }
 
 impl Nvrtc {
-    pub fn load(driver_major: Option<u32>) -> Result<Self, CompileError> {
+    pub fn load(choice: Choice) -> Result<Self, CompileError> {
         let process = Process::current();
         process.users.fetch_add(1, Ordering::SeqCst);
-        let mut nvrtc = Self { process, path: PathBuf::new(), version: (0, 0) };
-        nvrtc.path = process.fill_table(driver_major)?;
+        let mut nvrtc = Self { process, api: choice.table(), path: PathBuf::new(), version: (0, 0) };
+        nvrtc.path = process.fill_table(&choice)?;
         // SAFETY: both point to integers.
-        unsafe { api::nvrtcVersion(&mut nvrtc.version.0, &mut nvrtc.version.1) }?;
+        unsafe { nvrtc.api.nvrtcVersion(&mut nvrtc.version.0, &mut nvrtc.version.1) }?;
         Ok(nvrtc)
     }
 
@@ -160,10 +177,10 @@ impl Nvrtc {
     pub fn supported_archs(&self) -> Result<Vec<u32>, CompileError> {
         let mut count = 0;
         // SAFETY: it points to an integer.
-        unsafe { api::nvrtcGetNumSupportedArchs(&mut count) }?;
+        unsafe { self.api.nvrtcGetNumSupportedArchs(&mut count) }?;
         let mut archs = vec![0; count.unsigned_abs() as usize];
         // SAFETY: there is room for the count that NVRTC gave.
-        unsafe { api::nvrtcGetSupportedArchs(archs.as_mut_ptr()) }?;
+        unsafe { self.api.nvrtcGetSupportedArchs(archs.as_mut_ptr()) }?;
         Ok(archs.into_iter().map(c_int::unsigned_abs).collect())
     }
 
@@ -172,17 +189,17 @@ impl Nvrtc {
         let texts = Strings::new(unit.headers.iter().map(|(_, text)| text))?;
         let (flags, expressions) = (Strings::new(&unit.flags)?, Strings::new(&unit.expressions)?);
         let (source, path) = (c_string(&unit.source)?, c_string(&unit.path)?);
-        let mut program = Program(ptr::null_mut());
+        let mut program = Program { handle: ptr::null_mut(), api: self.api };
         // SAFETY: all are C strings, or arrays of them with their counts, and outlive the program.
         let status = unsafe {
             let (texts, count, names) = (texts.pointers.as_ptr(), names.count, names.pointers.as_ptr());
-            api::nvrtcCreateProgram(&mut program.0, source.as_ptr(), path.as_ptr(), count, texts, names)?;
+            self.api.nvrtcCreateProgram(&mut program.handle, source.as_ptr(), path.as_ptr(), count, texts, names)?;
             for &expression in &expressions.pointers {
-                api::nvrtcAddNameExpression(program.0, expression)?;
+                self.api.nvrtcAddNameExpression(program.handle, expression)?;
             }
-            api::nvrtcCompileProgram(program.0, flags.count, flags.pointers.as_ptr())
+            self.api.nvrtcCompileProgram(program.handle, flags.count, flags.pointers.as_ptr())
         };
-        let log = program.text(api::nvrtcGetProgramLogSize, api::nvrtcGetProgramLog)?;
+        let log = program.text(Table::nvrtcGetProgramLogSize, Table::nvrtcGetProgramLog)?;
         let log = String::from_utf8_lossy(&log).into_owned();
         let verdict = match status {
             Ok(()) => Verdict::Compiled,
@@ -195,8 +212,8 @@ impl Nvrtc {
         };
         let mut output = Output { verdict, log, ptx: Vec::new(), cubin: Vec::new(), symbols: Vec::new() };
         if verdict == Verdict::Compiled {
-            output.ptx = program.text(api::nvrtcGetPTXSize, api::nvrtcGetPTX)?;
-            output.cubin = program.bytes(api::nvrtcGetCUBINSize, api::nvrtcGetCUBIN)?;
+            output.ptx = program.text(Table::nvrtcGetPTXSize, Table::nvrtcGetPTX)?;
+            output.cubin = program.bytes(Table::nvrtcGetCUBINSize, Table::nvrtcGetCUBIN)?;
             output.symbols = expressions.owned.iter().map(|expression| program.symbol(expression)).collect();
         }
         Ok(output)
@@ -209,19 +226,22 @@ impl Drop for Nvrtc {
     }
 }
 
-struct Program(nvrtcProgram);
+struct Program {
+    handle: nvrtcProgram,
+    api: Table,
+}
 
-type Getter<T> = unsafe fn(nvrtcProgram, *mut T) -> Result<(), Failure>;
+type Getter<T> = unsafe fn(Table, nvrtcProgram, *mut T) -> Result<(), Failure>;
 
 impl Program {
     fn bytes(&self, get_size: Getter<usize>, get: Getter<c_char>) -> Result<Vec<u8>, Failure> {
         let mut size = 0;
         // SAFETY: the program is live.
-        unsafe { get_size(self.0, &mut size) }?;
+        unsafe { get_size(self.api, self.handle, &mut size) }?;
         let mut bytes = vec![0u8; size];
         if size > 0 {
             // SAFETY: there is room for the size that NVRTC gave.
-            unsafe { get(self.0, bytes.as_mut_ptr().cast()) }?;
+            unsafe { get(self.api, self.handle, bytes.as_mut_ptr().cast()) }?;
         }
         Ok(bytes)
     }
@@ -237,7 +257,7 @@ impl Program {
         let mut name = ptr::null();
         // SAFETY: the program is live, and owns the C string that it hands out.
         unsafe {
-            api::nvrtcGetLoweredName(self.0, expression.as_ptr(), &mut name).ok()?;
+            self.api.nvrtcGetLoweredName(self.handle, expression.as_ptr(), &mut name).ok()?;
             (!name.is_null()).then(|| CStr::from_ptr(name).to_string_lossy().into_owned())
         }
     }
@@ -245,9 +265,9 @@ impl Program {
 
 impl Drop for Program {
     fn drop(&mut self) {
-        if !self.0.is_null() {
+        if !self.handle.is_null() {
             // SAFETY: the program is live, and is not used again.
-            let _ = unsafe { api::nvrtcDestroyProgram(&mut self.0) };
+            let _ = unsafe { self.api.nvrtcDestroyProgram(&mut self.handle) };
         }
     }
 }

@@ -31,11 +31,24 @@ struct UserFile {
     links: Vec<(Include, PathBuf)>,
 }
 
+/// A file over the size limit. NVRTC gets an `#error` in its place, which counts only if the include is reached.
+pub struct Oversized {
+    /// As the include spells it.
+    name: PathBuf,
+    pub path: PathBuf,
+    pub bytes: u64,
+}
+
+fn oversized_mark(index: usize) -> String {
+    format!("sgc_file_{index}_is_too_large")
+}
+
 pub struct Sources {
     /// The source comes first.
     files: Vec<UserFile>,
     /// NVRTC would misread a file on disk, so all of them go to it from memory.
     misread: bool,
+    oversized: Vec<Oversized>,
     /// Of each file found, with its path and the name that found it. `None` if more than these decide the output.
     pub digest: Option<blake3::Hash>,
 }
@@ -46,6 +59,7 @@ impl Sources {
             search,
             files: Vec::new(),
             misread: false,
+            oversized: Vec::new(),
             hasher: blake3::Hasher::new(),
             predictable: true,
             paths: HashMap::new(),
@@ -62,7 +76,13 @@ impl Sources {
         while let Some(includer) = walk.pending.pop() {
             walk.follow(includer);
         }
-        Self { digest: walk.predictable.then(|| walk.hasher.finalize()), files: walk.files, misread: walk.misread }
+        let digest = walk.predictable.then(|| walk.hasher.finalize());
+        Self { digest, files: walk.files, misread: walk.misread, oversized: walk.oversized }
+    }
+
+    /// The file for whose size a compile failed, if any.
+    pub fn oversized_in(&self, log: &str) -> Option<&Oversized> {
+        self.oversized.iter().enumerate().find(|(index, _)| log.contains(&oversized_mark(*index))).map(|(_, file)| file)
     }
 
     pub fn user_texts(&self) -> impl Iterator<Item = &[u8]> {
@@ -77,7 +97,10 @@ impl Sources {
     /// The headers to give NVRTC, with their names.
     pub fn headers(&self) -> Vec<(Vec<u8>, Vec<u8>)> {
         let headers = self.files.iter().skip(1).filter(|file| self.misread || !file.on_disk);
-        headers.map(|file| (file.path.as_os_str().as_bytes().to_vec(), self.linked_text(file))).collect()
+        let refusals = self.oversized.iter().enumerate();
+        let refusals = refusals.map(|(index, file)| (&file.name, format!("#error {}\n", oversized_mark(index)).into()));
+        let all = headers.map(|file| (&file.path, self.linked_text(file))).chain(refusals);
+        all.map(|(name, text)| (name.as_os_str().as_bytes().to_vec(), text)).collect()
     }
 
     /// A header in memory is found by its exact name alone, so an include of a file has to spell its path.
@@ -110,12 +133,14 @@ struct Known {
     path: PathBuf,
     number: usize,
     in_toolkit: bool,
+    bytes: u64,
 }
 
 struct Walk<'a> {
     search: &'a Search<'a>,
     files: Vec<UserFile>,
     misread: bool,
+    oversized: Vec<Oversized>,
     hasher: blake3::Hasher,
     predictable: bool,
     paths: HashMap<std::ffi::OsString, Option<Known>>,
@@ -150,7 +175,15 @@ impl Walk<'_> {
             self.hash(&found.as_ref().map_or(0, |known| known.number).to_le_bytes());
             first = first.or(found);
         }
-        first
+        match first {
+            Some(Known { path, bytes, .. }) if bytes > MAX_SOURCE_BYTES as u64 => {
+                if self.oversized.iter().all(|file| file.name.as_os_str() != name.as_os_str()) {
+                    self.oversized.push(Oversized { name: name.to_owned(), path, bytes });
+                }
+                None
+            }
+            first => first,
+        }
     }
 
     fn visit(&mut self, path: PathBuf, in_toolkit: bool) -> Option<Known> {
@@ -178,8 +211,13 @@ impl Walk<'_> {
         if let Some(known) = self.identities.get(&identity) {
             return Some(known.clone());
         }
-        if !file.is_file() || file.len() > MAX_SOURCE_BYTES as u64 {
+        if !file.is_file() {
             return None;
+        }
+        let known = Known { path: path.to_owned(), number: self.identities.len() + 1, in_toolkit, bytes: file.len() };
+        if known.bytes > MAX_SOURCE_BYTES as u64 {
+            self.predictable = false;
+            return Some(known);
         }
         let saved = fs::read(path).ok()?;
         let prepared = text::prepare(&saved).ok()?;
@@ -190,7 +228,6 @@ impl Walk<'_> {
             self.misread |= text::needs_preparing(&saved, &prepared);
             self.add_user_file(path, prepared.into_owned(), true);
         }
-        let known = Known { path: path.to_owned(), number: self.identities.len() + 1, in_toolkit };
         self.identities.insert(identity, known.clone());
         Some(known)
     }

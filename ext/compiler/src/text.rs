@@ -2,13 +2,17 @@
 
 use std::borrow::Cow;
 
+use encoding_rs::{Encoding, UTF_8};
 use memchr::{memchr, memchr_iter, memchr3, memmem};
 
-/// Decodes by the byte-order mark, and ends lines with LF. Other encodings stay bytes, which comments may hold.
+/// Decodes by the byte-order mark, and ends lines with LF. Other text stays bytes, which NVRTC copies into literals.
 ///
 /// The error completes a sentence about the file.
 pub fn prepare(saved: &[u8]) -> Result<Cow<'_, [u8]>, String> {
-    let mut text = decode(saved)?;
+    let mut text: Cow<[u8]> = match Encoding::for_bom(saved).unwrap_or((UTF_8, 0)) {
+        (encoding, mark) if encoding == UTF_8 => saved[mark..].into(),
+        (encoding, _) => encoding.decode(saved).0.into_owned().into_bytes().into(),
+    };
     if memchr(b'\r', &text).is_some() {
         text = unify_line_ends(&text).into();
     }
@@ -45,35 +49,19 @@ pub fn literal(bytes: &[u8]) -> String {
     format!("\"{}\"", bytes.iter().map(escape).collect::<String>())
 }
 
-fn decode(saved: &[u8]) -> Result<Cow<'_, [u8]>, String> {
-    match saved {
-        [0xEF, 0xBB, 0xBF, rest @ ..] => Ok(rest.into()),
-        [0xFF, 0xFE, rest @ ..] => decode_utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => decode_utf16(rest, u16::from_be_bytes),
-        _ => Ok(saved.into()),
-    }
-}
-
-fn decode_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<Cow<'static, [u8]>, String> {
-    let (pairs, []) = bytes.as_chunks() else {
-        return Err("starts as UTF-16 but has an odd number of bytes".into());
-    };
-    let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
-    Ok(String::from_utf16_lossy(&units).into_bytes().into())
-}
-
 fn unify_line_ends(text: &[u8]) -> Vec<u8> {
     let kept = text.iter().enumerate().filter(|&(at, &byte)| byte != b'\r' || text.get(at + 1) != Some(&b'\n'));
     kept.map(|(_, &byte)| if byte == b'\r' { b'\n' } else { byte }).collect()
 }
 
-/// NVRTC takes the byte 255 (a letter in Windows-1251) for the end of a text in memory. And the second byte of a
-/// Shift JIS, GBK or Big5 character can be a backslash, which would join the next line to a comment.
+/// NVRTC takes the byte 255 (a letter in Windows-1251) for the end of a text in memory.
+pub fn escape_end_marks(text: &[u8]) -> Vec<u8> {
+    text.split(|&byte| byte == 0xFF).collect::<Vec<_>>().join(&b"\\377"[..])
+}
+
+/// A Shift JIS, GBK or Big5 character can end in a backslash, which would join the next line to a comment.
 fn defuse_legacy_line(line: &[u8]) -> Vec<u8> {
-    let mut defused = Vec::with_capacity(line.len());
-    for &byte in line {
-        if byte == 0xFF { defused.extend(b"\\377") } else { defused.push(byte) }
-    }
+    let mut defused = escape_end_marks(line);
     if let [.., 0x81..=0xFE, last @ b'\\', b'\n'] = &mut defused[..]
         && memmem::find(line, b"//").is_some()
     {
@@ -112,7 +100,7 @@ mod tests {
             let saved = [mark, &jumble(&mut random, &["\r", "\n", "\\", "//", "x", "é"], 30)].concat();
             match prepare(&saved) {
                 Ok(text) => assert_eq!(memchr3(0, 0xFF, b'\r', &text), None, "{saved:?}"),
-                Err(reason) => assert!(reason.contains("NUL") || reason.contains("odd"), "{reason}"),
+                Err(reason) => assert!(reason.contains("NUL"), "{reason}"),
             }
         }
     }

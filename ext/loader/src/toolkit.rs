@@ -61,6 +61,24 @@ pub fn locate(component: Component, driver_major: Option<u32>) -> Option<PathBuf
     candidates(component, &places, driver_major).into_iter().map(|(_, file)| file).find(|file| file.is_absolute())
 }
 
+/// Opens a component from CUDA `major` and no other, whichever [`open`] gives.
+pub fn open_release(component: Component, major: u32) -> Result<Found, NotFound> {
+    if let Some(found) = remembered(component).filter(|found| cuda_major(component, &found.path) == Some(major)) {
+        return Ok(found.clone());
+    }
+    let places = places::all(component, &places::Environment::current());
+    first_to_load(component, &places, of_release(component, &places, major), Some(major))
+}
+
+/// The file that [`open_release`] would try first. Nothing is loaded.
+pub fn locate_release(component: Component, major: u32) -> Option<PathBuf> {
+    let opened = remembered(component).map(|found| found.path.clone());
+    opened.filter(|file| cuda_major(component, file) == Some(major)).or_else(|| {
+        let places = places::all(component, &places::Environment::current());
+        of_release(component, &places, major).into_iter().map(|(_, file)| file).find(|file| file.is_absolute())
+    })
+}
+
 /// The folders in which [`open`] looks, in order.
 pub fn folders(component: Component) -> Vec<PathBuf> {
     places::all(component, &places::Environment::current()).into_iter().flat_map(|place| place.paths).collect()
@@ -83,8 +101,23 @@ fn remembered(component: Component) -> Option<&'static Found> {
 }
 
 fn search(component: Component, places: &[Place], driver_major: Option<u32>) -> Result<Found, NotFound> {
+    first_to_load(component, places, candidates(component, places, driver_major), driver_major)
+}
+
+fn of_release(component: Component, places: &[Place], major: u32) -> Vec<(usize, PathBuf)> {
+    let mut candidates = candidates(component, places, None);
+    candidates.retain(|(_, file)| cuda_major(component, file) == Some(major));
+    candidates
+}
+
+fn first_to_load(
+    component: Component,
+    places: &[Place],
+    candidates: Vec<(usize, PathBuf)>,
+    driver_major: Option<u32>,
+) -> Result<Found, NotFound> {
     let mut tried: Vec<String> = places.iter().map(|place| place.description.clone()).collect();
-    for (place, file) in candidates(component, places, driver_major) {
+    for (place, file) in candidates {
         match load(component, &file) {
             Ok(found) => return Ok(found),
             Err(reason) if file.is_absolute() => tried[place] += &format!("\n    {}: {reason}", file.display()),

@@ -84,3 +84,17 @@ fn a_missing_toolkit_header_comes_with_advice() {
     let advises = |name| failed(&request(format!("#include <{name}>"))).0.contains("pip install nvidia-cuda-runtime");
     assert_eq!([advises("cub/absent.cuh"), advises("mine.h")], [true, false]);
 }
+
+#[test]
+fn a_cub_too_old_for_nvrtc_comes_with_the_version_needed() {
+    require_nvrtc!();
+    let advice = |version: u32| {
+        let root = tempfile::tempdir().unwrap();
+        write(root.path().join("cub/version.cuh"), format!("#define CUB_VERSION {version} // a note"));
+        write(root.path().join("cub/util_debug.cuh"), "#include <cstdio>");
+        failed(&Request { include_paths: vec![root.path().into()], ..request("#include <cub/util_debug.cuh>") }).0
+    };
+    let message = advice(200_302);
+    assert!(["CUB 2.3 needs", "CUB 2.4 or later", "CUDA 12.5"].iter().all(|part| message.contains(part)), "{message}");
+    assert!(!advice(200_400).contains("or later"));
+}

@@ -42,3 +42,12 @@ fn headers_on_disk_compile_as_saved() {
         }
     });
 }
+
+#[test]
+fn a_literal_keeps_the_bytes_of_an_older_encoding() {
+    require_nvrtc!();
+    for mark in [&b""[..], b"\xEF\xBB\xBF"] {
+        let source = [mark, b"__device__ char text[] = \"a\xE9\xFF\";"].concat();
+        assert!(ptx(&compiled(&request(source))).contains("{97, 233, 255"));
+    }
+}
