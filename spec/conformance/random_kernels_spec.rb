@@ -1,0 +1,35 @@
+# frozen_string_literal: true
+
+require_relative "random/batch"
+
+# SGC_CUDA_CONFORMANCE=all runs every kernel, which takes minutes. `Conformance::Generator.new(SEED).source` shows one.
+RSpec.describe "Random kernels, against an H100's answers" do
+  batches = Conformance::Batch.recorded
+  let(:answers) { batches.flat_map { |batch| batch.recorded_results.values } }
+
+  it "has one answer for each kernel, and no two alike" do
+    expect(answers).to all(match(/\A\h{10}\z/))
+    expect(answers.uniq).to eq(answers)
+  end
+
+  it "has answers for 2,000 kernels" do
+    pending "the rest need `rake conformance PARTS=random_kernels` on a GPU"
+    expect(answers.size).to be >= 2000
+  end
+
+  (ENV["SGC_CUDA_CONFORMANCE"] == "all" ? batches : batches.first(6)).each do |batch|
+    describe "seeds #{batch.seeds.minmax.join(" to ")}" do
+      it "are the kernels that were recorded" do
+        expect(batch.source_digest).to eq(batch.recorded_source_digest)
+      end
+
+      it "give the same results", :gpu, :nvrtc do
+        skip "the answers are those of an sm_90" unless device.arch_version == 900
+
+        kernels = batch.compile("compute_90").load
+        wrong = batch.recorded_results.reject { |seed, answer| batch.result(kernels, seed) == answer }.keys
+        expect(wrong).to be_empty, "the kernels of seeds #{wrong.join(", ")} gave other results"
+      end
+    end
+  end
+end
