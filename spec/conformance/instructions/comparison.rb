@@ -10,8 +10,7 @@ module Conformance
       # Only an absolute error can change the sign of a zero.
       return expected == actual || !absolute.nil? if wanted == got
 
-      steps = (float.rank(expected) - float.rank(actual)).abs
-      steps <= ulps.to_i + 1 || near?(wanted, got, float)
+      float.steps(expected, actual) <= ulps.to_i + 1 || near?(wanted, got, float)
     end
 
     private

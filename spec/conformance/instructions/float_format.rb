@@ -13,8 +13,8 @@ module Conformance
     def nan?(bits) = magnitude(bits) > infinity
     def subnormal?(bits) = magnitude(bits).between?(1, least_normal - 1)
 
-    # The number of steps from zero, so that neighbours differ by one.
-    def rank(bits) = bits.anybits?(sign) ? -magnitude(bits) : bits
+    # How far apart two values are. Neighbours are one step apart.
+    def steps(from, to) = (rank(from) - rank(to)).abs
 
     # The bits of a positive number, rounded down, or nil if it is too large.
     def encode(number)
@@ -38,6 +38,7 @@ module Conformance
 
     private
 
+    def rank(bits) = bits.anybits?(sign) ? -magnitude(bits) : bits
     def underflows(half) = [half, 2 * half, 3 * half, 1 - half, 1].map { |factor| Math.ldexp(factor, 1 - bias) }
 
     def finite_size(bits)
