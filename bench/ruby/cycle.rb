@@ -21,7 +21,7 @@ class Cycle
     @device = CUDevice.get(0)
     @device.select
     @libraries = SGC::CU.libraries.compact.keys
-    @libraries -= %i[cublas cusparse] if SGC::CU.simulated?
+    @libraries |= %i[cublas cusparse] if SGC::CU.simulated?
   end
 
   # The classes that this machine cannot make.

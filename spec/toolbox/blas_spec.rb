@@ -8,7 +8,7 @@ RSpec.describe "CUBlas" do
   def floats(size) = CUDeviceArray.fill(:float, size, 1)
 
   %i[float double].each do |type|
-    context "with #{type}", :gpu do
+    context "with #{type}" do
       let(:x) { random_array(type, 1003) }
       let(:y) { random_array(type, 1003) }
 
@@ -26,6 +26,32 @@ RSpec.describe "CUBlas" do
 
         expect(blas.dot(x, y)).to be_a(Float).and be_within(tolerance).of(inner_product(x.to_a, y.to_a))
         expect(blas.nrm2(x)).to be_within(tolerance).of(Math.sqrt(inner_product(x.to_a, x.to_a)))
+      end
+
+      it "reads no input when alpha is zero, except in scal" do
+        nan, one, old = [Float::NAN, 1, 3].map { |value| CUDeviceArray.from(type, [value]) }
+
+        expect(blas.axpy(0, nan, old).to_a).to eq([3])
+        expect(blas.gemv(nan, one, old.dup, m: 1, n: 1, alpha: 0, beta: 2).to_a).to eq([6])
+        expect(blas.gemm(nan, one, old.dup, m: 1, n: 1, k: 1, alpha: 0, beta: 2).to_a).to eq([6])
+        expect(blas.scal(0, nan).first).to be_nan
+      end
+
+      it "rounds axpy once" do
+        small = 2.0**(type == :float ? -13 : -27)
+        operands = [1 + small, -1 - (2 * small)].map { |value| CUDeviceArray.from(type, [value]) }
+
+        expect(blas.axpy(1 + small, *operands).to_a).to eq([small * small])
+      end
+
+      it "gives a length whose square is out of range" do
+        huge = type == :float ? 1e30 : 1e300
+        [huge, 1 / huge].each do |unit|
+          expect(blas.nrm2(CUDeviceArray.from(type, [3 * unit, 4 * unit])) / unit).to be_within(1e-6).of(5)
+        end
+        expect(blas.nrm2(CUDeviceArray.from(type, [Float::INFINITY, 1]))).to eq(Float::INFINITY)
+        expect(blas.nrm2(CUDeviceArray.from(type, [Float::NAN, 1]))).to be_nan
+        expect(blas.dot(*[CUDeviceArray.from(type, [huge, 1])] * 2)).to eq(Float::INFINITY)
       end
 
       [false, true].product([[37, 19], [5, 70], [1, 9]]).each do |transpose_a, (m, n)|
@@ -46,7 +72,7 @@ RSpec.describe "CUBlas" do
   end
 
   %i[float double half bfloat16].product([false, true], [false, true]).each do |type, transpose_a, transpose_b|
-    it "computes gemm in #{type}, transposing #{{ a: transpose_a, b: transpose_b }}", :gpu do
+    it "computes gemm in #{type}, transposing #{{ a: transpose_a, b: transpose_b }}" do
       m, n, k = 13, 22, 31 # rubocop:disable Style/ParallelAssignment
       a, b, c = [m * k, k * n, m * n].map { |size| random_array(type, size) }
       product = matrix_product(transpose_a ? rows_of(a, m).transpose : rows_of(a, k),
@@ -59,12 +85,21 @@ RSpec.describe "CUBlas" do
     end
   end
 
-  context "with the library", :gpu do
+  context "with the library" do
     it "takes matrices as Ruby programmers write them" do
       a = CUDeviceArray.from(:float, [[1, 2, 3], [4, 5, 6]].flatten)
       b = CUDeviceArray.from(:float, [[7, 8], [9, 10], [11, 12]].flatten)
 
       expect(rows_of(blas.gemm(a, b, floats(4), m: 2, n: 2, k: 3), 2)).to eq([[58, 64], [139, 154]])
+    end
+
+    { half: Float::INFINITY, bfloat16: 409_600 }.each do |type, scaled|
+      it "sums #{type} in more than its own precision" do
+        ones = CUDeviceArray.fill(type, 4096, 1)
+        sums = [1, 100].map { |alpha| blas.gemm(ones, ones, CUDeviceArray.zeros(type, 1), m: 1, n: 1, k: 4096, alpha:) }
+
+        expect(sums.map(&:first)).to eq([4096, scaled])
+      end
     end
 
     it "works on views at odd offsets, and touches nothing beside them" do
@@ -137,7 +172,9 @@ RSpec.describe "CUBlas" do
     end
 
     it "gives the library's version and a raw handle" do
-      expect(blas.version).to eq(SGC::CU.libraries[:cublas][:version]).and match(/\A1\d\.\d+/)
+      version = SGC::CU.simulated? ? "13.1.0" : SGC::CU.libraries[:cublas][:version]
+
+      expect(blas.version).to eq(version).and match(/\A1\d\.\d+/)
       expect(blas.address).to be_positive.and eq(blas.address)
     end
   end
@@ -197,11 +234,7 @@ RSpec.describe "CUBlas" do
     end
   end
 
-  it "says that the simulated driver cannot run it", :simulated do
-    expect { blas.scal(1, floats(1)) }.to raise_error(CUNotSupportedError, /simulated.*cuBLAS/)
-  end
-
-  it "says what is missing when the library is not installed" do
+  it "says what is missing when the library is not installed", :gpu do
     skip "cuBLAS is installed" if SGC::CU.libraries[:cublas]
 
     expect { blas.version }.to raise_error(CULibraryNotFoundError, include("libcublas", "CUDA_HOME", "install"))

@@ -25,7 +25,7 @@ RSpec.describe "CUSparse" do
   end
 
   %i[float double].product(%i[int long], [[61, 23], [17, 90]]).each do |type, index_type, (rows, columns)|
-    it "multiplies #{rows} by #{columns} in #{type}, with indices of #{index_type}", :gpu do
+    it "multiplies #{rows} by #{columns} in #{type}, with indices of #{index_type}" do
       random, dense_rows = random_matrix(rows, columns, type, index_type)
       x = random_array(type, columns)
       y = CUDeviceArray.fill(type, rows, Float::NAN)
@@ -39,7 +39,7 @@ RSpec.describe "CUSparse" do
     end
   end
 
-  context "with the library", :gpu do
+  context "with the library" do
     it "multiplies by a matrix with no entries" do
       empty = sparse.csr(2, 3, [0, 0, 0], [], floats)
 
@@ -55,6 +55,45 @@ RSpec.describe "CUSparse" do
     it "takes a row's columns in any order" do
       expect(sparse.spmv(sparse.csr(1, 3, [0, 2], [2, 0], floats(2, 1)), floats(1, 10, 100),
                          floats(0)).to_a).to eq([201])
+    end
+
+    it "adds up the entries of a repeated column" do
+      expect(sparse.spmv(sparse.csr(1, 2, [0, 2], [0, 0], floats(1, 2)), floats(10, 0), floats(0)).to_a).to eq([30])
+    end
+
+    it "reads no entry when alpha is zero" do
+      unknown = sparse.csr(1, 1, [0, 1], [0], floats(Float::NAN))
+
+      expect(sparse.spmv(unknown, floats(1), floats(3), alpha: 0, beta: 2).to_a).to eq([6])
+    end
+
+    it "queues on its own stream" do
+      CUStreamContext.create do |own|
+        x = floats(1, 10, 100)
+        y = own.sparse.spmv(matrix, x, floats(0, 0))
+        busy(own.stream) do
+          own.sparse.spmv(matrix, x, y, beta: 1)
+          expect(CUStream.default.query).to be(true)
+        end
+
+        expect(y.to_a).to eq([402, 60])
+      end
+    end
+
+    it "faults on an index that was changed to lead outside", :simulated do
+      expect(output_of(<<~RUBY)).to eq("faulted")
+        CUDevice.get(0).select
+        sparse = CUSparse.new
+        columns = CUDeviceArray.zeros(:int, 1)
+        values, x, y = Array.new(3) { CUDeviceArray.zeros(:float, 1) }
+        matrix = sparse.csr(1, 1, [0, 1], columns, values)
+        columns[0] = 1
+        begin
+          sparse.spmv(matrix, x, y).to_a
+        rescue CUIllegalAddressError
+          print "faulted"
+        end
+      RUBY
     end
 
     it "works on views at odd offsets, and sees values that change" do
@@ -87,7 +126,9 @@ RSpec.describe "CUSparse" do
     end
 
     it "gives the library's version and a raw handle" do
-      expect(sparse.version).to eq(SGC::CU.libraries[:cusparse][:version]).and match(/\A1\d\.\d+/)
+      version = SGC::CU.simulated? ? "12.6.3" : SGC::CU.libraries[:cusparse][:version]
+
+      expect(sparse.version).to eq(version).and match(/\A1\d\.\d+/)
       expect(sparse.address).to be_positive.and eq(sparse.address)
     end
   end
@@ -155,13 +196,7 @@ RSpec.describe "CUSparse" do
     end
   end
 
-  it "says that the simulated driver cannot run it", :simulated do
-    expect do
-      sparse.spmv(matrix, floats(1, 2, 3), floats(0, 0))
-    end.to raise_error(CUNotSupportedError, /simulated.*cuSPARSE/)
-  end
-
-  it "says what is missing when the library is not installed" do
+  it "says what is missing when the library is not installed", :gpu do
     skip "cuSPARSE is installed" if SGC::CU.libraries[:cusparse]
 
     expect { sparse.version }.to raise_error(CULibraryNotFoundError, include("libcusparse", "CUDA_HOME", "install"))

@@ -4,7 +4,7 @@ use std::ffi::{OsString, c_void};
 use std::path::PathBuf;
 
 use sgc_driver::{Chooser, Error, InstalledDriver, Result, Source, code};
-use sgc_loader::table::Slot;
+use sgc_loader::table::{self, Slot};
 use sgc_loader::toolkit::Component;
 
 pub const CHOOSER: Chooser = Chooser { choose, alternative: "set SGC_CUDA_DRIVER=simulated to work without a GPU" };
@@ -36,9 +36,17 @@ impl Source for Simulated {
         sgc_simulator::entry_point(name)
     }
 
-    fn fill_library(&self, library: Component, _: &[&Slot]) -> Result<()> {
-        let message = format!("the simulated driver runs no kernels, so it cannot run {}", library.title());
-        Err(Error::driver(code::NOT_SUPPORTED, message))
+    fn fill_library(&self, _: Component, slots: &[&Slot]) -> Result<()> {
+        table::resolve(slots, sgc_simulator::library_entry_point);
+        Ok(())
+    }
+
+    fn library_version(&self, library: Component) -> Result<Option<String>> {
+        Ok(match library {
+            Component::Blas => Some(sgc_simulator::BLAS_VERSION.into()),
+            Component::Sparse => Some(sgc_simulator::SPARSE_VERSION.into()),
+            _ => None,
+        })
     }
 
     fn description(&self) -> String {

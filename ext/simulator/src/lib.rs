@@ -19,6 +19,7 @@ mod graph;
 mod handles;
 mod launch;
 mod limits;
+mod linalg;
 mod machine;
 mod memory;
 mod misuse;
@@ -30,6 +31,8 @@ mod status;
 mod stream;
 
 use std::ffi::c_void;
+
+pub use linalg::{BLAS_VERSION, SPARSE_VERSION, library_entry_point};
 
 /// The entry point of this exact name, unless it is unknown or hidden. It neither locks nor allocates.
 pub fn entry_point(name: &str) -> Option<*const c_void> {

@@ -15,6 +15,7 @@ use crate::function::Function;
 use crate::graph::Graph;
 use crate::handles::Table;
 use crate::launch::Launch;
+use crate::linalg::Libraries;
 use crate::module::Module;
 use crate::pool::Pool;
 use crate::queue::{Queue, Ticket};
@@ -35,6 +36,7 @@ pub struct Machine {
     pub captures: Table<Capture>,
     pub graphs: Table<Graph>,
     pub executables: Table<Graph>,
+    pub libraries: Libraries,
     pub recordings: BTreeMap<usize, Vec<Launch>>,
     /// Entry points and the codes that they are to return, oldest first.
     pub planned_failures: Vec<(&'static str, u32)>,
@@ -57,6 +59,7 @@ static MACHINE: Mutex<Machine> = Mutex::new(Machine {
     captures: Table::new("capture", 7),
     graphs: Table::new("graph", 8),
     executables: Table::new("executable graph", 9),
+    libraries: Libraries::new(),
     recordings: BTreeMap::new(),
     planned_failures: Vec::new(),
     fault: None,

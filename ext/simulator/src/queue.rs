@@ -11,6 +11,7 @@ use crate::abi::Handle;
 use crate::address_space::Reference;
 use crate::copy::{Fill, Transfer};
 use crate::launch::Kernel;
+use crate::linalg::Routine;
 use crate::machine::{Machine, PROGRESS};
 use crate::stream::{StreamKind, Target};
 
@@ -24,6 +25,7 @@ pub enum Work {
     Stamp(Arc<OnceLock<Instant>>),
     Copy(Transfer),
     Fill(Fill),
+    Routine(Routine),
     Kernel(Arc<Kernel>),
     /// The claim keeps a graph's own memory for as long as the graph has this node.
     Allocate {
@@ -146,6 +148,7 @@ impl Machine {
             Work::Stamp(time) => drop(time.set(Instant::now())),
             Work::Copy(transfer) => transfer.run(&mut self.memory),
             Work::Fill(fill) => fill.run(&mut self.memory),
+            Work::Routine(routine) => routine.run(self),
             Work::Kernel(kernel) => kernel.run(self),
             Work::Allocate { memory, .. } => self.set_awaited(memory, false),
             Work::FreeInGraph(memory) => self.set_awaited(memory, true),

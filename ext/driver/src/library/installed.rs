@@ -72,6 +72,10 @@ impl Source for InstalledDriver {
         Ok(())
     }
 
+    fn library_version(&self, library: Component) -> Result<Option<String>> {
+        Ok(toolkit::version(library, &open_toolkit(library)?))
+    }
+
     fn description(&self) -> String {
         format!("the driver at {}", self.path.display())
     }
@@ -93,7 +97,7 @@ impl Source for InstalledDriver {
     }
 }
 
-pub(crate) fn open_toolkit(library: Component) -> Result<toolkit::Found> {
+fn open_toolkit(library: Component) -> Result<toolkit::Found> {
     toolkit::open(library, super::driver_major()).map_err(|error| Error::new(Kind::LibraryNotFound, error.to_string()))
 }
 

@@ -9,7 +9,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Once, OnceLock};
 
 pub use installed::InstalledDriver;
-pub(crate) use installed::open_toolkit;
 pub use presence::available;
 use sgc_loader::table::{self, Slot};
 use sgc_loader::toolkit::{self, Component};
@@ -22,6 +21,8 @@ pub trait Source: Send + Sync {
     fn entry_point(&self, name: &str) -> Option<*const c_void>;
     /// Fills the table of a library that runs on this driver, such as cuBLAS. It may take long.
     fn fill_library(&self, library: Component, slots: &[&Slot]) -> Result<()>;
+    /// The version of the library that `fill_library` uses. It may take long too.
+    fn library_version(&self, library: Component) -> Result<Option<String>>;
     /// For messages, such as "the driver at /usr/lib/libcuda.so.1".
     fn description(&self) -> String;
     fn path(&self) -> Option<PathBuf>;

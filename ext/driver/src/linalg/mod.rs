@@ -13,7 +13,7 @@ pub use csr::Csr;
 use cudarc::cublas::sys::cudaDataType_t::{CUDA_R_16BF, CUDA_R_16F, CUDA_R_32F, CUDA_R_64F};
 use sgc_element::Scalar;
 use sgc_loader::table::{Failure, Slot};
-use sgc_loader::toolkit::{self, Component};
+use sgc_loader::toolkit::Component;
 use smallvec::SmallVec;
 pub use sparse::Sparse;
 
@@ -140,11 +140,7 @@ impl Bound {
 
     pub fn version(&self) -> Result<Option<String>> {
         let library = self.owned.library;
-        self.stream
-            .context()
-            .core
-            .runtime()
-            .run(move || Ok(toolkit::version(library.component, &library::open_toolkit(library.component)?)))
+        self.stream.context().core.runtime().run(move || library::load()?.library_version(library.component))
     }
 
     pub fn address(&self) -> Result<usize> {

@@ -8,5 +8,6 @@ mod contexts;
 mod control;
 mod devices;
 mod kernels;
+mod libraries;
 mod memory;
 mod ordering;

@@ -1,0 +1,110 @@
+//! The libraries' C entry points, and their statuses.
+
+use std::ffi::c_void;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use cudarc::cublas::sys::cublasStatus_t::*;
+use cudarc::cusparse::sys::cusparseStatus_t::*;
+
+use super::{blas, sparse};
+use crate::abi::{Handle, Out, Word};
+use crate::status::{INVALID_HANDLE, INVALID_VALUE, NOT_INITIALIZED, NOT_SUPPORTED, Status, UNKNOWN};
+
+/// The implementations fail with the driver's codes, like the rest of this crate.
+fn blas_status(code: u32) -> u32 {
+    (match code {
+        NOT_INITIALIZED | INVALID_HANDLE => CUBLAS_STATUS_NOT_INITIALIZED,
+        INVALID_VALUE => CUBLAS_STATUS_INVALID_VALUE,
+        NOT_SUPPORTED => CUBLAS_STATUS_NOT_SUPPORTED,
+        _ => CUBLAS_STATUS_EXECUTION_FAILED,
+    }) as u32
+}
+
+fn sparse_status(code: u32) -> u32 {
+    (match code {
+        NOT_INITIALIZED => CUSPARSE_STATUS_NOT_INITIALIZED,
+        INVALID_VALUE | INVALID_HANDLE => CUSPARSE_STATUS_INVALID_VALUE,
+        NOT_SUPPORTED => CUSPARSE_STATUS_NOT_SUPPORTED,
+        _ => CUSPARSE_STATUS_EXECUTION_FAILED,
+    }) as u32
+}
+
+fn contained(status: fn(u32) -> u32, work: impl FnOnce() -> Status) -> u32 {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or(Err(UNKNOWN)).map_or_else(status, |()| 0)
+}
+
+macro_rules! entry_points {
+    ($($status:ident { $($name:ident($($argument:ident: $type:ty),* $(,)?) => $implementation:expr;)* })*) => {
+        /// The cuBLAS or cuSPARSE entry point of this exact name.
+        pub fn library_entry_point(name: &str) -> Option<*const c_void> {
+            match name {
+                $($(stringify!($name) => Some($name as *const c_void),)*)*
+                _ => None,
+            }
+        }
+
+        $($(
+            #[allow(non_snake_case)]
+            extern "C" fn $name($($argument: $type),*) -> u32 {
+                contained($status, || $implementation($($argument),*))
+            }
+        )*)*
+    };
+}
+
+entry_points! {
+    blas_status {
+        cublasCreate_v2(handle: Out<Handle>) => super::create;
+        cublasDestroy_v2(handle: Handle) => super::destroy;
+        cublasSetStream_v2(handle: Handle, stream: Handle) => super::set_stream;
+        cublasSetPointerMode_v2(handle: Handle, mode: u32) => blas::set_pointer_mode;
+        cublasAxpyEx_64(
+            handle: Handle, n: i64, alpha: Word, alpha_type: u32, x: usize, x_type: u32, x_step: i64, y: usize,
+            y_type: u32, y_step: i64, precision: u32,
+        ) => blas::axpy;
+        cublasScalEx_64(
+            handle: Handle, n: i64, alpha: Word, alpha_type: u32, x: usize, x_type: u32, x_step: i64, precision: u32,
+        ) => blas::scal;
+        cublasDotEx_64(
+            handle: Handle, n: i64, x: usize, x_type: u32, x_step: i64, y: usize, y_type: u32, y_step: i64,
+            result: Word, result_type: u32, precision: u32,
+        ) => blas::dot;
+        cublasNrm2Ex_64(
+            handle: Handle, n: i64, x: usize, x_type: u32, x_step: i64, result: Word, result_type: u32, precision: u32,
+        ) => blas::nrm2;
+        cublasSgemv_v2_64(
+            handle: Handle, operation: u32, m: i64, n: i64, alpha: Word, a: usize, a_pitch: i64, x: usize, x_step: i64,
+            beta: Word, y: usize, y_step: i64,
+        ) => blas::gemv::<4>;
+        cublasDgemv_v2_64(
+            handle: Handle, operation: u32, m: i64, n: i64, alpha: Word, a: usize, a_pitch: i64, x: usize, x_step: i64,
+            beta: Word, y: usize, y_step: i64,
+        ) => blas::gemv::<8>;
+        cublasGemmEx_64(
+            handle: Handle, a_operation: u32, b_operation: u32, m: i64, n: i64, k: i64, alpha: Word, a: usize,
+            a_type: u32, a_pitch: i64, b: usize, b_type: u32, b_pitch: i64, beta: Word, c: usize, c_type: u32,
+            c_pitch: i64, precision: u32, algorithm: u32,
+        ) => blas::gemm;
+    }
+
+    sparse_status {
+        cusparseCreate(handle: Out<Handle>) => super::create;
+        cusparseDestroy(handle: Handle) => super::destroy;
+        cusparseSetStream(handle: Handle, stream: Handle) => super::set_stream;
+        cusparseCreateCsr(
+            matrix: Out<Handle>, rows: i64, columns: i64, entries: i64, offsets: usize, indices: usize, values: usize,
+            offsets_type: u32, indices_type: u32, base: u32, values_type: u32,
+        ) => sparse::create_csr;
+        cusparseDestroySpMat(matrix: Handle) => sparse::destroy_matrix;
+        cusparseCreateDnVec(vector: Out<Handle>, length: i64, values: usize, values_type: u32) => sparse::create_vector;
+        cusparseDestroyDnVec(vector: Handle) => sparse::destroy_vector;
+        cusparseSpMV_bufferSize(
+            handle: Handle, operation: u32, alpha: Word, matrix: Handle, x: Handle, beta: Word, y: Handle,
+            precision: u32, algorithm: u32, bytes: Out<usize>,
+        ) => sparse::scratch_size;
+        cusparseSpMV(
+            handle: Handle, operation: u32, alpha: Word, matrix: Handle, x: Handle, beta: Word, y: Handle,
+            precision: u32, algorithm: u32, scratch: usize,
+        ) => sparse::multiply;
+    }
+}

@@ -1,0 +1,110 @@
+//! CPU versions of the cuBLAS and cuSPARSE calls that the gem makes.
+//!
+//! A call checks its operands and submits a [`Routine`], which is stream-ordered work like any other. Sums are made in
+//! double precision and rounded once, so they may differ from a GPU's in the last bits.
+
+mod blas;
+mod entry_points;
+mod operand;
+mod sparse;
+
+use std::sync::Arc;
+
+pub use entry_points::library_entry_point;
+
+use crate::abi::{Handle, Out};
+use crate::address_space::AddressSpace;
+use crate::handles::Table;
+use crate::machine::{Locked, Machine, initialized};
+use crate::queue::{Ticket, Work};
+use crate::status::{ILLEGAL_ADDRESS, Status};
+use crate::stream::Target;
+
+/// The versions that come with the driver that is simulated.
+pub const BLAS_VERSION: &str = "13.1.0";
+pub const SPARSE_VERSION: &str = "12.6.3";
+
+/// What a handle of either library holds.
+#[derive(Clone, Copy, Default)]
+struct Session {
+    stream: Handle,
+    /// Whether factors and results are in device memory.
+    device_pointers: bool,
+}
+
+pub struct Libraries {
+    sessions: Table<Session>,
+    matrices: Table<sparse::Csr>,
+    vectors: Table<sparse::Dense>,
+}
+
+impl Libraries {
+    pub const fn new() -> Self {
+        Self {
+            sessions: Table::new("library handle", 20),
+            matrices: Table::new("sparse matrix", 21),
+            vectors: Table::new("dense vector", 22),
+        }
+    }
+}
+
+/// Why a routine stopped early.
+enum Stopped {
+    /// The address space has logged it as a misuse.
+    MemoryGone,
+    /// A sparse matrix's indices lead outside its operands.
+    OutOfBounds,
+}
+
+type Body = dyn Fn(&mut AddressSpace) -> Result<(), Stopped> + Send + Sync;
+
+/// The work of one call. A graph runs it again at each launch.
+#[derive(Clone)]
+pub struct Routine(Arc<Body>);
+
+impl Routine {
+    pub fn run(&self, machine: &mut Machine) {
+        if let Err(Stopped::OutOfBounds) = (self.0)(&mut machine.memory) {
+            machine.fault.get_or_insert(ILLEGAL_ADDRESS);
+        }
+    }
+}
+
+/// A call that is about to give work to its handle's stream.
+struct Call {
+    machine: Locked,
+    target: Target,
+    device_pointers: bool,
+}
+
+impl Call {
+    fn on(handle: Handle) -> Status<Self> {
+        let mut machine = initialized()?;
+        let Session { stream, device_pointers } = *machine.libraries.sessions.get(handle)?;
+        let target = machine.target(stream)?;
+        Ok(Self { machine, target, device_pointers })
+    }
+
+    fn submit(
+        &mut self,
+        body: impl Fn(&mut AddressSpace) -> Result<(), Stopped> + Send + Sync + 'static,
+    ) -> Option<Ticket> {
+        self.machine.submit(self.target, Work::Routine(Routine(Arc::new(body))))
+    }
+}
+
+fn create(handle: Out<Handle>) -> Status {
+    let mut machine = initialized()?;
+    machine.current()?;
+    handle.check()?;
+    handle.set(machine.libraries.sessions.insert(Session::default()))
+}
+
+fn destroy(handle: Handle) -> Status {
+    initialized()?.libraries.sessions.remove(handle).map(drop)
+}
+
+fn set_stream(handle: Handle, stream: Handle) -> Status {
+    initialized()?.libraries.sessions.get_mut(handle)?.stream = stream;
+    Ok(())
+}
