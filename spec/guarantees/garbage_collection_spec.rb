@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
-# A stale word on the machine stack can keep any one object alive, so no example waits for the last of its objects.
+# Ruby keeps whatever a stale word on a live machine stack points to. So what must go is only ever touched by a Thread
+# that has ended, and the main thread collects: a new Thread may be given the ended one's stack.
 RSpec.describe "Garbage collection" do
   include Guarantees
 
@@ -15,41 +16,58 @@ RSpec.describe "Garbage collection" do
 
   def drop(&) = primary.then { |context| in_thread { context.with(&) && nil } }
 
+  # Older stale words may point at free slots of Ruby's heap. This takes those, so that new objects lie elsewhere.
+  def clean_slate
+    settle
+    @ballast = Array.new(GC.stat(:heap_free_slots)) { Object.new }
+  end
+
+  # Collects until the block's count has fallen to the goal, or for about two seconds. Gives the last count.
+  def collected_to(goal)
+    100.times do
+      GC.start
+      break if yield <= goal
+
+      sleep 0.01
+    end
+    yield
+  end
+
   describe "of what the program dropped" do
     makers.except(:pools).merge(contexts: -> { CUContext.create(CUDevice.get(0)) }).each do |kind, make|
-      it "releases #{kind}, from a thread without a context", :simulated do
-        settle
+      it "releases #{kind}, from a thread without a context", :no_context, :simulated do
+        clean_slate
         before = census(kind)
         kept = []
         drop { 10.times { kept << make.call } }
-        added = census(kind) - before
-        expect(added).to be > 5
+        expect(census(kind)).to be >= before + 10
 
-        kept.clear
-        expect(eventually { in_thread { GC.start } || census(kind) - before <= added * 0.3 }).to be(true)
+        drop { kept.clear }
+        expect(collected_to(before) { census(kind) }).to be <= before
       end
     end
 
     it "uses pools again", :simulated do
-      before = census(:pools)
-      10.times { drop { 10.times { CUDeviceArray.new(:int, 4, allocator: CUMemoryPool.create) } } || settle }
+      counts = Array.new(4) do
+        clean_slate
+        kept = []
+        drop { 10.times { kept << CUDeviceArray.new(:int, 4, allocator: CUMemoryPool.create) } }
+        drop { kept.clear }
+        census(:pools).tap { settle }
+      end
 
-      expect(census(:pools) - before).to be <= 30
+      expect(counts.uniq.size).to eq(1)
     end
 
     it "releases it in its own context, and leaves the collecting thread's as it was" do
       pool = CUMemoryPool.create
       CUContext.create(device) do |other|
+        clean_slate
         in_thread do
-          other.with do
-            10.times do
-              [CUDeviceArray.new(:int, 256, allocator: pool), makers.values.map(&:call)]
-            end
-          end
+          other.with { 10.times { [CUDeviceArray.new(:int, 256, allocator: pool), makers.values.map(&:call)] } }
         end
         primary.with do
-          eventually { GC.start || CUContext.synchronize || other.synchronize || pool.stats[:used] <= 3 * 1024 }
-
+          expect(collected_to(0) { [CUContext, other].each(&:synchronize) && pool.stats[:used] }).to eq(0)
           expect([CUContext.current, CUDevice.malloc(1).attribute(:CONTEXT)]).to eq([primary, primary])
         end
       end
@@ -160,13 +178,16 @@ RSpec.describe "Garbage collection" do
 
     it "spares a context while anything is in it, and no longer", :simulated do
       makers.except(:pools).each_value do |make|
-        settle
-        kept = Array.new(4) { sole_survivor { CUContext.create(device) && make.call } }
-        count = census(:contexts)
-        kept.each { |made| expect(made.inspect).not_to match(/destroyed|freed|not loaded|Error/) }
+        clean_slate
+        before = census(:contexts)
+        kept = []
+        4.times { drop { CUContext.create(device) && (kept << make.call) } }
+        in_thread { settle }
+        expect(census(:contexts)).to eq(before + 4)
+        expect(in_thread { kept.inspect }).not_to match(/destroyed|freed|not loaded|Error/)
 
-        kept.clear
-        eventually { GC.start || census(:contexts) < count }
+        drop { kept.clear }
+        expect(collected_to(before) { census(:contexts) }).to eq(before)
       end
     end
 
