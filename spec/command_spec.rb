@@ -83,10 +83,10 @@ RSpec.describe "The sgc-cuda command" do
   end
 
   describe "doctor" do
-    it "passes, and launches a kernel only on a real driver" do
+    it "passes, and launches a kernel" do
       expect(verdicts(printed("doctor"))).to include(
         "Driver" => "ok", "Devices" => "ok", "Context" => "ok", "Copy" => "ok", "Cache" => "ok",
-        "PTX launch" => SGC::CU.simulated? ? "skip" : "ok", "NVRTC" => SGC::CU.libraries[:nvrtc] ? "ok" : "warn"
+        "PTX launch" => "ok", "NVRTC" => SGC::CU.libraries[:nvrtc] ? "ok" : "warn"
       )
     end
 
@@ -102,7 +102,7 @@ RSpec.describe "The sgc-cuda command" do
       "Devices" => 'ENV["SGC_CUDA_SIMULATED_DEVICES"] = "0"',
       "Context" => 'CUSimulator.fail_next("cuDevicePrimaryCtxRetain", :ERROR_DEVICE_UNAVAILABLE)',
       "Copy" => 'CUDeviceArray.define_method(:to_binary) { "\0" * nbytes }',
-      "PTX launch" => "SGC::CU.define_singleton_method(:simulated?) { false }; CUFunction.define_method(:call) { |*| }"
+      "PTX launch" => "CUDeviceArray.define_method(:to_a) { [0] * size }"
     }.each do |label, breakage|
       it "exits 1 with a remedy when the #{label} check fails", :simulated do
         result = command("doctor", before: "$VERBOSE = nil; #{breakage}", env: no_nvrtc)

@@ -161,6 +161,7 @@ RSpec.describe "The types in sig/", :rbs, :simulated, skip: Signatures::UNAVAILA
       typed(kernel).launch_grid_async(1, nil)
     end
     launches.each { call_each(_1, _1.members) }
+    typed(CUSimulator).check { typed(CUSimulator).record(run: true) { 1 } }
     typed(CUSimulator).hold { typed(CUSimulator).hide("cuMemAlloc") { 1 } }
     typed(CUSimulator).fail_next("cuMemAlloc", :ERROR_NOT_PERMITTED)
 

@@ -11,7 +11,7 @@ RSpec.describe "PTX instructions, against an H100's answers" do
         expect(group.answers.size).to eq(group.forms.size)
       end
 
-      it "gives the same answers", :gpu do
+      it "gives the same answers" do
         skip "the answers are those of an sm_90" unless device.arch_version == 900
 
         differences = group.differences

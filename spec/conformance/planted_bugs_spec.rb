@@ -3,10 +3,6 @@
 require_relative "bugs/bug"
 
 RSpec.describe "Planted bugs" do
-  def skip_without_checks
-    skip "the simulated driver runs no kernels" unless CUSimulator.respond_to?(:check)
-  end
-
   # A race names both of its accesses. A barrier that never completes may be named where any thread waits.
   def raise_at_planted_line(bug)
     raise_error(an_instance_of(SGC::CU.const_get(bug.error))) do |error|
@@ -18,23 +14,20 @@ RSpec.describe "Planted bugs" do
   Conformance::Bug.all.each do |bug|
     describe bug.name do
       it "raises #{bug.error} at its line in a check", :nvrtc, :simulated do
-        skip_without_checks
         expect { CUSimulator.check { bug.run(planted: true) } }.to raise_at_planted_line(bug)
       end
 
       unless bug.hazard?
         it "raises it outside a check too", :nvrtc, :simulated do
-          skip_without_checks
           expect { bug.run(planted: true) }.to raise_at_planted_line(bug)
         end
       end
 
       it "has a twin that is not flagged", :nvrtc, :simulated do
-        skip_without_checks
         expect { CUSimulator.check { bug.run(planted: false) } }.not_to raise_error
       end
 
-      it "has a twin that gives the right result", :gpu, :nvrtc do
+      it "has a twin that gives the right result", :nvrtc do
         skip "a warp reduction needs sm_80" if device.arch_version < 800
 
         expect(bug.run(planted: false)).to eq(bug.result)

@@ -23,7 +23,7 @@ RSpec.describe "Random kernels, against an H100's answers" do
         expect(batch.source_digest).to eq(batch.recorded_source_digest)
       end
 
-      it "give the same results", :gpu, :nvrtc do
+      it "give the same results", :nvrtc do
         skip "the answers are those of an sm_90" unless device.arch_version == 900
 
         kernels = batch.compile("compute_90").load

@@ -10,7 +10,7 @@ RSpec.describe "The simulated driver" do
   end
 
   it "has controls that refuse to work on a real driver", :gpu do
-    calls = [[:record], [:fail_next, "cuInit", 1], [:hide, "cuInit"], [:hold]]
+    calls = [[:record], [:check], [:fail_next, "cuInit", 1], [:hide, "cuInit"], [:hold]]
     expect_refusal(calls, CUNotSupportedError, /SGC_CUDA_DRIVER=simulated/) { CUSimulator.public_send(*_1) { nil } }
   end
 
@@ -45,12 +45,6 @@ RSpec.describe "The simulated driver" do
       end
     end
 
-    it "runs no kernels, and says so" do
-      expect do
-        kernels.function("empty").call(grid: 1, block: 1)
-      end.to raise_error(CUNotSupportedError, /runs no kernels/)
-    end
-
     it "refuses a cubin" do
       expect { CUModule.load(fixture("kernels.sm_90.cubin")) }.to raise_error(CUNoBinaryForGPUError)
     end
@@ -62,6 +56,16 @@ RSpec.describe "The simulated driver" do
 
   describe "CUSimulator.record", :simulated do
     let(:greet) { kernels.function("greet") }
+
+    def answer_read
+      CUDeviceArray.zeros(:int, 1).tap { kernels.function("read_answer").call(_1, threads: 1) }.first
+    end
+
+    def recorded(run)
+      value = nil
+      expect(CUSimulator.record(run:) { value = yield }.map(&:name)).to eq(["read_answer"])
+      value
+    end
 
     it "returns each launch's name, shape, stream and argument bytes, in order" do
       stream = CUStream.create
@@ -89,7 +93,14 @@ RSpec.describe "The simulated driver" do
     it "ends with its block, however that ends" do
       expect { CUSimulator.record { raise IOError } }.to raise_error(IOError)
       expect { CUSimulator.record }.to raise_error(ArgumentError, /block/)
-      expect { greet.call(1, threads: 1) }.to raise_error(CUNotSupportedError)
+      expect(answer_read).to eq(42)
+    end
+
+    it "runs no kernel, unless it and every recording around it is told to" do
+      answers = [[false], [true], [false, true], [true, false]].map do |runs|
+        runs.reduce(method(:answer_read)) { |inner, run| -> { recorded(run, &inner) } }.call
+      end
+      expect(answers).to eq([0, 42, 0, 0])
     end
   end
 

@@ -115,12 +115,16 @@ impl Error {
             let message = format!("could not {attempt}: {driver} has no {entry_point}; install a newer NVIDIA driver");
             return Self::driver(code::NOT_SUPPORTED, message);
         };
+        let (source, more) = (library::source(), library::source().and_then(|it| it.explain(entry_point, code)));
         if code::is_fault(code) {
-            runtime::note_fault();
+            if source.is_none_or(|it| it.is_fault_lasting()) {
+                runtime::note_fault();
+            } else if let Some(more) = more {
+                return Self::driver(code, more);
+            }
         }
         let name = describe(code, api::cuGetErrorName).unwrap_or_else(|| "an unknown error".into());
         let text = describe(code, api::cuGetErrorString).map(|text| format!(": {text}")).unwrap_or_default();
-        let more = library::source().and_then(|it| it.explain(entry_point, code));
         let more = more.map(|more| format!(". {more}")).unwrap_or_default();
         Self::driver(code, format!("could not {attempt}: {entry_point} returned {name} ({code}){text}{more}"))
     }

@@ -1,62 +1,41 @@
-//! Reads the declarations in PTX. Whether the text is valid is for the driver's compiler to say, so what cannot be
-//! understood is skipped.
+//! Reads PTX, at two depths. [`parse`] reads all of it, for running it. [`symbols`] only skims the declarations, for a
+//! driver whose own compiler says whether the text is valid, and so skips what it cannot understand.
 
+mod body;
 mod declaration;
+mod declarator;
+mod initialiser;
 mod kernel;
 mod lexer;
 mod literal;
+mod operand;
+mod parser;
 mod text;
-mod variable;
+mod tree;
 
-use crate::{Global, Kernel, Symbols};
+use crate::{Global, Symbols};
 use declaration::Element;
+use declarator::Declarator;
 use lexer::{Token, Tokens};
+pub use parser::{parse, version};
 pub(crate) use text::loadable_text;
-use variable::Variable;
+pub use tree::*;
 
 /// The kernels and the `.global` and `.const` variables that the text defines, in order. Takes any bytes, in linear
 /// time.
 pub fn symbols(text: &[u8]) -> Symbols {
     let mut symbols = Symbols::default();
-    each_definition(text, |definition| match definition {
-        Definition::Kernel(kernel) => symbols.kernels.push(kernel),
-        Definition::Variable(Variable { name, size, .. }) => {
-            symbols.add_global(Global { symbol: String::from_utf8_lossy(name).into_owned(), size });
-        }
-    });
-    symbols
-}
-
-/// All the bytes of a variable, with zeros where its initialiser stops short. `None` if it has no initialiser, or one
-/// with more than literals, such as an address.
-pub fn initial_bytes(text: &[u8], symbol: &str) -> Option<Vec<u8>> {
-    let mut found = None;
-    each_definition(text, |definition| match definition {
-        Definition::Variable(variable) if variable.name == symbol.as_bytes() => found = Some(variable),
-        _ => {}
-    });
-    found?.initial_bytes()
-}
-
-enum Definition<'a> {
-    Kernel(Kernel),
-    Variable(Variable<'a>),
-}
-
-fn each_definition<'a>(text: &'a [u8], mut visit: impl FnMut(Definition<'a>)) {
     let mut tokens = Tokens::new(text);
     let mut external = false;
     while let Some(token) = tokens.next() {
         match token {
-            Token::Directive(b".entry") if !external => {
-                if let Some(kernel) = kernel::read(&mut tokens) {
-                    visit(Definition::Kernel(kernel));
-                }
-            }
+            Token::Directive(b".entry") if !external => symbols.kernels.extend(kernel::read(&mut tokens)),
             Token::Directive(b".global" | b".const") if !external => {
                 let Some(element) = Element::read(&mut tokens) else { continue };
-                while let Some(variable) = Variable::read(&mut tokens, element) {
-                    visit(Definition::Variable(variable));
+                while let Some(Declarator { name, size, .. }) = Declarator::read(&mut tokens, element) {
+                    if matches!(tokens.peek(), Some(Token::Mark(b',' | b';'))) {
+                        symbols.add_global(Global { symbol: String::from_utf8_lossy(name).into_owned(), size });
+                    }
                     if !tokens.eat(b',') {
                         break;
                     }
@@ -67,4 +46,5 @@ fn each_definition<'a>(text: &'a [u8], mut visit: impl FnMut(Definition<'a>)) {
         }
         external = token == Token::Directive(b".extern");
     }
+    symbols
 }

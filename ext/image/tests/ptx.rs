@@ -78,28 +78,6 @@ fn sizes_variables() {
 }
 
 #[test]
-fn reads_literal_initialisers() {
-    let floats = |values: &[f32]| Some(values.iter().flat_map(|value| value.to_le_bytes()).collect());
-    assert_eq!(ptx::initial_bytes(PTX, "answer").unwrap(), [42, 0, 0, 0]);
-    assert_eq!(ptx::initial_bytes(PTX, "weights"), floats(&[1.0, 2.0, 3.0, 4.0]));
-    assert_eq!(ptx::initial_bytes(NAMES_PTX, "grid").unwrap(), [1, 0, 254, 255, 0, 0, 3, 0, 0, 0, 0, 0]);
-    assert_eq!(ptx::initial_bytes(NAMES_PTX, "ratio").unwrap(), 1.5_f64.to_le_bytes());
-    let text = b".global .s8 m[][2] = {{-1}, {0x10, 3U}}; .global .v2 .f32 v[2] = {{1.5, -2e-1}, {0f3f800000, .5}};";
-    assert_eq!(ptx::initial_bytes(text, "m").unwrap(), [255, 0, 16, 3]);
-    assert_eq!(ptx::initial_bytes(text, "v"), floats(&[1.5, -0.2, 1.0, 0.5]));
-}
-
-#[test]
-fn has_no_bytes_for_other_variables() {
-    for symbol in ["zeros", "address", "missing"] {
-        assert_eq!(ptx::initial_bytes(NAMES_PTX, symbol), None);
-    }
-    for declarator in ["a = 1 + 1", "a[1] = {1, 2}", "a[2] = {{1}}", "a[2] = 1", "a[0x10000000000] = {1}"] {
-        assert_eq!(ptx::initial_bytes(format!(".global .u8 {declarator};").as_bytes(), "a"), None, "{declarator}");
-    }
-}
-
-#[test]
 fn takes_text_as_editors_save_it() {
     let text = ".version 8.0\r\n.entry k() {}";
     let utf16 = |unit: fn(u16) -> [u8; 2]| format!("\u{feff}{text}").encode_utf16().flat_map(unit).collect();
@@ -132,13 +110,6 @@ fn leaves_bad_syntax_to_the_compiler() {
     assert_eq!(loaded(b".version 7.0\nnonsense"), ".version 7.0\nnonsense\n\0");
 }
 
-#[test]
-fn deep_brackets_need_no_stack() {
-    let depth = 100_000;
-    let text = format!(".global .u8 a{} = {}7{};", "[1]".repeat(depth), "{".repeat(depth), "}".repeat(depth));
-    assert_eq!(ptx::initial_bytes(text.as_bytes(), "a").unwrap(), [7]);
-}
-
 const TYPES: &[(&str, PtxClass, usize)] =
     &[(".u8", Integer, 1), (".s16", Integer, 2), (".b32", Bits, 4), (".f32", Float, 4), (".f64", Float, 8)];
 const GAPS: &[&str] = &[" ", "\t", "\r\n", " /* .entry x() { \" é */ ", " // } ; /*\n"];
@@ -152,7 +123,7 @@ proptest! {
         variables in vec(vec(any::<i16>(), 1..6), 0..4),
         gaps in vec(select(GAPS), 1..8),
     ) {
-        let mut text = ".version 8.0 ".to_owned();
+        let mut text = ".version 8.0 .target sm_75 ".to_owned();
         let mut expected = Symbols::default();
         for (index, declared) in kernels.iter().enumerate() {
             let (mut list, mut parameters, mut end) = (Vec::new(), Vec::new(), 0_usize);
@@ -176,9 +147,11 @@ proptest! {
         let image = Image::parse(text.as_bytes()).unwrap();
         prop_assert_eq!(image.symbols(), Some(&expected));
         prop_assert!(image.as_bytes_with_nul().is_ascii());
-        for (global, values) in expected.globals.iter().zip(&variables) {
+        let module = ptx::parse(text.as_bytes()).unwrap();
+        prop_assert_eq!((module.functions.len(), module.variables.len()), (kernels.len(), variables.len()));
+        for (variable, values) in module.variables.iter().zip(&variables) {
             let bytes = values.iter().flat_map(|value| value.to_le_bytes()).collect();
-            prop_assert_eq!(ptx::initial_bytes(text.as_bytes(), &global.symbol), Some(bytes));
+            prop_assert_eq!(&variable.initial.runs, &[(0, bytes)]);
         }
     }
 }

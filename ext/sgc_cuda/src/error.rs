@@ -75,7 +75,7 @@ impl Error {
             Kind::Argument => return magnus::Error::new(ruby.exception_arg_error(), message),
             Kind::Range => return magnus::Error::new(ruby.exception_range_error(), message),
             Kind::Index => return magnus::Error::new(ruby.exception_index_error(), message),
-            Kind::Driver(code) if code::is_fault(code) => {
+            Kind::Driver(code) if code::is_fault(code) && !crate::source::clear_fault(code) => {
                 let kernels: Vec<_> = host::runtime().unfinished_kernels().iter().map(ToString::to_string).collect();
                 errors().and_then(|it| it.funcall("raise_fault", (code, message, kernels)))
             }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use sgc_driver::{Chooser, Error, InstalledDriver, Result, Source, code};
 use sgc_loader::table::{self, Slot};
 use sgc_loader::toolkit::Component;
+use sgc_simulator::control;
 
 pub const CHOOSER: Chooser = Chooser { choose, alternative: "set SGC_CUDA_DRIVER=simulated to work without a GPU" };
 
@@ -27,6 +28,26 @@ fn choose() -> Result<Box<dyn Source>> {
 
 pub fn is_simulated() -> bool {
     sgc_driver::source().map_or_else(wants_simulator, |loaded| loaded.path().is_none())
+}
+
+/// For a kernel's fault that is about to be raised. Tells whether the driver is usable from here on.
+pub fn clear_fault(code: u32) -> bool {
+    let is_passing = is_simulated() && !control::is_unusable();
+    if is_passing {
+        control::acknowledge_fault(code);
+    }
+    is_passing
+}
+
+/// The simulated driver names a kernel's bugs by line, for which NVRTC must note the lines.
+pub fn with_line_information(mut options: Vec<String>) -> Vec<String> {
+    let gives_lines = |option: &String| {
+        ["lineinfo", "generate-line-info", "G", "device-debug"].contains(&option.trim().trim_start_matches('-'))
+    };
+    if is_simulated() && !options.iter().any(gives_lines) {
+        options.insert(0, "--generate-line-info".into());
+    }
+    options
 }
 
 struct Simulated;
@@ -62,14 +83,14 @@ impl Source for Simulated {
     }
 
     fn explain(&self, entry_point: &str, code: u32) -> Option<String> {
-        let more = match (entry_point, code) {
-            ("cuLaunchKernel" | "cuLaunchKernelEx" | "cuGraphLaunch", code::NOT_SUPPORTED) => {
-                "The simulated driver runs no kernels; CUSimulator.record accepts them"
-            }
-            ("cuModuleLoadDataEx", code::NO_BINARY_FOR_GPU) => "The simulated driver loads PTX alone",
-            _ => return None,
-        };
-        Some(more.into())
+        match (entry_point, code) {
+            ("cuModuleLoadDataEx", code::NO_BINARY_FOR_GPU) => Some("The simulated driver loads PTX alone".into()),
+            _ => control::explain(code),
+        }
+    }
+
+    fn is_fault_lasting(&self) -> bool {
+        control::is_unusable()
     }
 
     fn has_fast_kernels(&self) -> bool {

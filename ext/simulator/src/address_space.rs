@@ -4,14 +4,20 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::sync::Weak;
 
+use sgc_interpreter::{Extent, Region, Written};
+
 use crate::abi::Handle;
-use crate::backing::{Backing, Mapping};
+use crate::backing::{Backing, GUARD, Mapping};
 use crate::misuse;
 use crate::status::{INVALID_VALUE, OUT_OF_MEMORY, Status, require};
 
 /// Device addresses lie above all host addresses. The odd start keeps two 32-bit kernel arguments from resembling one.
 const DEVICE_ADDRESSES: Range<usize> = 0x0007_3a5c_0000_0000..0x000f_0000_0000_0000;
 const ALIGNMENT: usize = 512;
+/// The unused addresses between device allocations, so that a stray index reaches no other allocation.
+const GAP: usize = 256 << 20;
+/// How many freed allocations are remembered, to say that an address was in one.
+const REMEMBERED: usize = 1024;
 /// How many freed pinned or managed allocations stay mapped, so that a late use is reported and does not crash.
 const QUARANTINE: usize = 256;
 
@@ -23,6 +29,8 @@ pub enum Kind {
     Pooled,
     Managed,
     Pinned,
+    /// From a kernel's `malloc`.
+    Heap,
 }
 
 pub struct Allocation {
@@ -40,6 +48,7 @@ pub struct Allocation {
     /// For memory allocated during a capture: alive while a graph has the allocation's node.
     pub graph: Option<Weak<()>>,
     backing: Backing,
+    written: Written,
 }
 
 impl Allocation {
@@ -49,6 +58,17 @@ impl Allocation {
 
     pub fn is_host_visible(&self) -> bool {
         matches!(self.kind, Kind::Managed | Kind::Pinned)
+    }
+
+    pub fn region(&mut self) -> Region<'_> {
+        // SAFETY: the backing has this many bytes. Only the host's own threads can reach them without the machine's
+        // lock, in pinned and managed memory, where they race with a kernel as they would on a GPU.
+        let bytes = unsafe { std::slice::from_raw_parts_mut(self.backing.start(self.size), self.size) };
+        Region { start: self.address as u64, bytes, written: &mut self.written }
+    }
+
+    fn extent(&self, is_freed: bool) -> Extent {
+        Extent { start: self.address as u64, size: self.size, is_freed }
     }
 
     pub fn reference(&self, address: usize) -> Reference {
@@ -71,9 +91,10 @@ pub fn footprint(size: usize) -> Status<usize> {
 
 pub struct AddressSpace {
     pub allocations: BTreeMap<usize, Allocation>,
-    /// The start and end of each free stretch of device addresses below `frontier`.
-    gaps: BTreeMap<usize, usize>,
+    /// Where the next device allocation goes. Addresses come round again only after millions of allocations.
     frontier: usize,
+    /// The latest first.
+    freed: VecDeque<Extent>,
     quarantine: VecDeque<Mapping>,
     last_id: u64,
 }
@@ -82,7 +103,7 @@ impl AddressSpace {
     pub const fn new() -> Self {
         Self {
             allocations: BTreeMap::new(),
-            gaps: BTreeMap::new(),
+            freed: VecDeque::new(),
             frontier: DEVICE_ADDRESSES.start,
             quarantine: VecDeque::new(),
             last_id: 0,
@@ -90,7 +111,8 @@ impl AddressSpace {
     }
 
     pub fn insert(&mut self, kind: Kind, owner: Handle, device: usize, size: usize) -> Status<&mut Allocation> {
-        let (backing, address) = if matches!(kind, Kind::Managed | Kind::Pinned) {
+        let is_host_visible = matches!(kind, Kind::Managed | Kind::Pinned);
+        let (backing, address) = if is_host_visible {
             let mapping = self.take_mapping(size)?;
             let address = mapping.address();
             (Backing::Mapped(mapping), address)
@@ -99,16 +121,29 @@ impl AddressSpace {
         };
         self.last_id += 1;
         let id = self.last_id;
-        let allocation =
-            Allocation { kind, owner, device, address, size, id, awaited: false, freeing: false, graph: None, backing };
+        // What the host writes by itself cannot be seen.
+        let written = if is_host_visible { Written::everything() } else { Written::nothing_of(size) };
+        let allocation = Allocation {
+            kind,
+            owner,
+            device,
+            address,
+            size,
+            id,
+            awaited: false,
+            freeing: false,
+            graph: None,
+            backing,
+            written,
+        };
         Ok(self.allocations.entry(address).or_insert(allocation))
     }
 
     pub fn remove(&mut self, address: usize) {
         let Some(allocation) = self.allocations.remove(&address) else { return };
-        if !allocation.is_host_visible() {
-            self.return_addresses(address..address + allocation.size.next_multiple_of(ALIGNMENT));
-        } else if let Backing::Mapped(mut mapping) = allocation.backing {
+        self.freed.push_front(allocation.extent(true));
+        self.freed.truncate(REMEMBERED);
+        if let (true, Backing::Mapped(mut mapping)) = (allocation.is_host_visible(), allocation.backing) {
             mapping.discard();
             self.quarantine.push_front(mapping);
             self.quarantine.truncate(QUARANTINE);
@@ -118,6 +153,23 @@ impl AddressSpace {
     pub fn containing(&self, address: usize) -> Option<&Allocation> {
         let (base, allocation) = self.allocations.range(..=address).next_back()?;
         (address - base < allocation.size).then_some(allocation)
+    }
+
+    /// The allocation, live or lately freed, that a stray address is close to.
+    pub fn nearest(&self, address: usize) -> Option<Extent> {
+        let reach = if address >= DEVICE_ADDRESSES.start - GAP { GAP / 2 } else { GUARD / 2 } as u64;
+        let neighbours = [self.allocations.range(..=address).next_back(), self.allocations.range(address..).next()];
+        let live = neighbours.into_iter().flatten().map(|(_, allocation)| allocation.extent(false));
+        let distance =
+            |it: &Extent| (address as u64).abs_diff((address as u64).clamp(it.start, it.start + it.size as u64));
+        live.chain(self.freed.iter().copied()).filter(|extent| distance(extent) < reach).min_by_key(distance)
+    }
+
+    /// Notes that these bytes have a value, so that a check lets a kernel read them.
+    pub fn note_written(&mut self, start: Reference, bytes: Range<usize>) {
+        if let Some(allocation) = self.get(start) {
+            allocation.written.add(start.offset + bytes.start..start.offset + bytes.end);
+        }
     }
 
     /// Checks that these bytes lie within one allocation.
@@ -164,19 +216,37 @@ impl AddressSpace {
     }
 
     fn take_addresses(&mut self, length: usize) -> Status<usize> {
-        if let Some((&start, &end)) = self.gaps.iter().find(|&(start, end)| end - start >= length) {
-            self.gaps.remove(&start);
-            self.gaps.extend((start + length < end).then_some((start + length, end)));
-            return Ok(start);
+        let (span, mut has_wrapped) = (length.checked_add(GAP).ok_or(OUT_OF_MEMORY)?, false);
+        loop {
+            if span > DEVICE_ADDRESSES.end.saturating_sub(self.frontier) {
+                require(!has_wrapped, OUT_OF_MEMORY)?;
+                (self.frontier, has_wrapped) = (DEVICE_ADDRESSES.start, true);
+                continue;
+            }
+            let start = self.frontier;
+            match self.allocations.range(start..start + span).next_back() {
+                Some((address, in_the_way)) => self.frontier = address + footprint(in_the_way.size)? + GAP,
+                None => {
+                    self.frontier += span;
+                    return Ok(start);
+                }
+            }
         }
-        require(length <= DEVICE_ADDRESSES.end - self.frontier, OUT_OF_MEMORY)?;
-        self.frontier += length;
-        Ok(self.frontier - length)
     }
+}
 
-    fn return_addresses(&mut self, freed: Range<usize>) {
-        let end = self.gaps.remove(&freed.end).unwrap_or(freed.end);
-        let before = self.gaps.range(..freed.start).next_back().filter(|&(_, &end)| end == freed.start);
-        self.gaps.insert(before.map_or(freed.start, |(&start, _)| start), end);
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn addresses_that_come_round_again_pass_over_live_allocations() {
+        let mut memory = AddressSpace::new();
+        let mut insert = |frontier: Option<usize>| {
+            memory.frontier = frontier.unwrap_or(memory.frontier);
+            memory.insert(Kind::Device, 0, 0, 1000).unwrap().address
+        };
+        let [first, second, after_the_end] = [None, None, Some(DEVICE_ADDRESSES.end - 1)].map(&mut insert);
+        assert_eq!(after_the_end - second, second - first);
     }
 }

@@ -9,6 +9,9 @@ const POISON: u8 = 0xa5;
 /// Larger allocations start as zeros, since poison would commit them.
 const POISON_LIMIT: usize = 1 << 20;
 
+/// The unused bytes after a mapping, so that a kernel's overrun does not land in the next one.
+pub const GUARD: usize = 64 << 10;
+
 pub enum Backing {
     /// Empty until the first use.
     Heap(Vec<u8>),
@@ -42,9 +45,10 @@ pub struct Mapping {
 
 impl Mapping {
     pub fn new(length: usize) -> Status<Self> {
+        let guarded = length.checked_add(GUARD).ok_or(OUT_OF_MEMORY)?;
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         // SAFETY: a new anonymous mapping at an address of the kernel's choice disturbs nothing.
-        let address = unsafe { libc::mmap(ptr::null_mut(), length, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
+        let address = unsafe { libc::mmap(ptr::null_mut(), guarded, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
         require(address != libc::MAP_FAILED, OUT_OF_MEMORY)?;
         Ok(Self { address: address as usize, length })
     }
@@ -74,7 +78,7 @@ impl Mapping {
 impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: these are the mapping's own pages.
-        unsafe { libc::munmap(self.address as *mut _, self.length) };
+        unsafe { libc::munmap(self.address as *mut _, self.length + GUARD) };
     }
 }
 

@@ -26,6 +26,8 @@ pub struct Context {
     pub device: usize,
     pub legacy_stream: Handle,
     pub limits: Limits,
+    /// The bytes that kernels have taken with `malloc`.
+    pub heap_used: usize,
     /// The contexts whose memory this one may use.
     pub peers: BTreeSet<Handle>,
     id: u64,
@@ -97,7 +99,8 @@ impl Machine {
         let legacy_stream = self.streams.insert(Stream::new(handle, StreamKind::Legacy));
         self.contexts.last_id += 1;
         let (id, limits, peers) = (self.contexts.last_id, Limits::DEFAULT, BTreeSet::new());
-        let context = Context { handle, device, legacy_stream, limits, peers, id, flags, cache_config: 0 };
+        let context =
+            Context { handle, device, legacy_stream, limits, heap_used: 0, peers, id, flags, cache_config: 0 };
         self.contexts.live.insert(handle, context);
     }
 
@@ -112,6 +115,7 @@ impl Machine {
         self.events.live.retain(|_, event| event.context != handle);
         self.modules.live.retain(|_, module| module.context != handle);
         self.functions.live.retain(|_, function| function.context != handle);
+        self.findings.forget_context(handle);
         self.orphan_graphs(handle);
         self.release_where(|allocation| allocation.context() == Some(handle));
     }
@@ -247,7 +251,7 @@ pub fn synchronize() -> Status {
     let mut machine = initialized()?;
     let context = machine.current()?.handle;
     machine.forbid_during_capture_in(context)?;
-    finish_work(machine, context)?.after_synchronize()
+    finish_work(machine, context)?.after_synchronize(context)
 }
 
 pub fn enable_peer_access(peer: Handle, flags: u32) -> Status {

@@ -2,24 +2,66 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+pub use sgc_interpreter::{Access, Action, Hazard, HazardKind};
+
 use crate::address_space::Kind;
 use crate::dispatch::EntryPoint;
 pub use crate::launch::Launch;
-use crate::machine::lock;
+use crate::launch::Recording;
+use crate::machine::{check_initialized, lock};
 use crate::queue::Work;
-use crate::{entry_points, misuse};
+use crate::{entry_points, findings, misuse};
 
-/// Accepts launches, from every thread, until `stop_recording` gets the token. Recordings may nest and overlap.
-pub fn start_recording() -> usize {
+fn new_token() -> usize {
     static NEXT_TOKEN: AtomicUsize = AtomicUsize::new(1);
-    let token = NEXT_TOKEN.fetch_add(1, Relaxed);
-    lock().recordings.insert(token, Vec::new());
+    NEXT_TOKEN.fetch_add(1, Relaxed)
+}
+
+/// Lists launches, from every thread, until `stop_recording` gets the token. Recordings may nest and overlap, and kernels
+/// run only while all of them let them.
+pub fn start_recording(lets_kernels_run: bool) -> usize {
+    let token = new_token();
+    lock().recordings.insert(token, Recording { launches: Vec::new(), lets_kernels_run });
     token
 }
 
 /// The launches since `start_recording`, in the order of submission. A captured one counts at each launch of its graph.
 pub fn stop_recording(token: usize) -> Vec<Launch> {
-    lock().recordings.remove(&token).unwrap_or_default()
+    lock().recordings.remove(&token).map(|recording| recording.launches).unwrap_or_default()
+}
+
+/// Checks the launches that any thread submits until `close_check` gets the token. Checks may nest and overlap.
+pub fn start_check() -> usize {
+    let token = new_token();
+    lock().findings.start_check(token);
+    token
+}
+
+/// Takes no more launches into a check, and tells whether all that it has are over.
+pub fn close_check(token: usize) -> bool {
+    let mut machine = lock();
+    machine.findings.close_check(token) || machine.fault.is_some() || check_initialized().is_err()
+}
+
+/// Ends a check. With its hazards comes a fault of one of its launches that no wait has reported, as a code and a text.
+pub fn finish_check(token: usize) -> (Vec<Hazard>, Option<(u32, String)>) {
+    lock().findings.finish_check(token)
+}
+
+/// What there is to add to the code that this thread's last failed call returned.
+pub fn explain(code: u32) -> Option<String> {
+    findings::take_detail(code)
+}
+
+/// Whether a planned fault has made the driver unusable. A kernel's own fault does not.
+pub fn is_unusable() -> bool {
+    lock().fault.is_some()
+}
+
+/// Every wait returns a kernel's fault until this says that the program has seen it, so none is lost in a wait whose
+/// result nobody reads.
+pub fn acknowledge_fault(code: u32) {
+    lock().findings.acknowledge(code);
 }
 
 fn find(name: &str) -> Result<&'static EntryPoint, String> {

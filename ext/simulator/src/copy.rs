@@ -71,6 +71,9 @@ impl Transfer {
             // SAFETY: allocations and snapshots are alive and long enough; the caller vouches for pageable memory.
             unsafe { ptr::copy(from, to, self.length) };
         }
+        if let End::Allocated(to) = self.to {
+            memory.note_written(to, 0..self.length);
+        }
     }
 }
 
@@ -85,7 +88,8 @@ fn transfer(to: (usize, Expect), from: (usize, Expect), length: usize, stream: H
     let mut from = End::find(&machine.memory, source, length, from.1)?;
     // A graph keeps the addresses of pageable memory. Otherwise the driver is done with it when the call returns.
     let is_queued = target.capture.is_none() && !machine.queue.predecessors(target).is_empty();
-    let must_wait = is_queued && matches!(to, End::Pageable(_));
+    let is_download = target.capture.is_none() && matches!(to, End::Pageable(_));
+    let must_wait = is_queued && is_download;
     // It reads a small pinned source at once too, if only the default stream's implicit order holds the copy back.
     let is_pinned = machine.memory.containing(source).is_some_and(|allocation| allocation.kind == Kind::Pinned);
     let overtakes = is_pinned && length <= SMALL_UPLOAD && !machine.queue.has_own_work(target);
@@ -94,7 +98,12 @@ fn transfer(to: (usize, Expect), from: (usize, Expect), length: usize, stream: H
         from = End::Snapshot(unsafe { slice::from_raw_parts(source as *const u8, length) }.into());
     }
     let ticket = machine.submit(target, Work::Copy(Transfer { to, from, length }));
-    if must_wait { wait(machine, ticket.as_slice()).check_health() } else { Ok(()) }
+    if !is_download {
+        return Ok(());
+    }
+    let mut machine = wait(machine, ticket.as_slice());
+    machine.check_health()?;
+    machine.findings.report_fault(target.context)
 }
 
 pub fn unified(to: usize, from: usize, bytes: usize, stream: Handle) -> Status {
@@ -138,6 +147,7 @@ impl Fill {
         for row in 0..self.rows {
             // SAFETY: the allocation is alive, and every row was checked to lie within it.
             repeat(&self.element, unsafe { slice::from_raw_parts_mut(start.add(row * self.pitch), self.row_length) });
+            memory.note_written(self.to, row * self.pitch..row * self.pitch + self.row_length);
         }
     }
 }

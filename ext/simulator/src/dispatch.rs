@@ -53,6 +53,7 @@ impl EntryPoint {
         let index = machine.planned_failures.iter().position(|&(name, _)| name == self.name)?;
         let (_, code) = machine.planned_failures.remove(index);
         self.failures.fetch_sub(1, SeqCst);
+        crate::findings::take_detail(code);
         if is_fault(code) {
             machine.fault.get_or_insert(code);
             machine.abandon_queued_work();

@@ -33,6 +33,7 @@ enum Record {
 impl Machine {
     /// What a query or a wait looks at.
     fn observe_event(&mut self, event: Handle) -> Status<Option<Ticket>> {
+        self.findings.report_fault(self.events.get(event)?.context)?;
         match self.events.get(event)?.record {
             Record::Never => self.forbid_unsafe_call().map(|()| None),
             Record::Submitted { ticket, .. } => self.forbid_unsafe_call().map(|()| ticket),
@@ -113,8 +114,8 @@ pub fn synchronize(event: Handle) -> Status {
     let mut machine = healthy()?;
     let ticket = machine.observe_event(event)?;
     let mut machine = wait(machine, ticket.as_slice());
-    machine.events.get(event)?;
-    machine.after_synchronize()
+    let context = machine.events.get(event)?.context;
+    machine.after_synchronize(context)
 }
 
 pub fn elapsed_time(milliseconds: Out<f32>, start: Handle, stop: Handle) -> Status {

@@ -1,21 +1,23 @@
 //! A module's kernels: their attributes, parameters and occupancy.
 
 use std::ffi::{CString, c_int};
+use std::sync::Arc;
 
-use sgc_image::{Kernel, PtxParameter};
+use sgc_interpreter::{Kernel, Program};
 
 use crate::abi::{Handle, Out, SharedForBlock, Text};
 use crate::context::CACHE_CONFIGS;
 use crate::device::{
-    ARCHITECTURE, BLOCKS_PER_MULTIPROCESSOR, MULTIPROCESSORS, REGISTERS_PER_MULTIPROCESSOR, RESERVED_SHARED_PER_BLOCK,
-    SHARED_PER_BLOCK, SHARED_PER_BLOCK_OPT_IN, SHARED_PER_MULTIPROCESSOR, THREADS_PER_MULTIPROCESSOR, WARP_SIZE,
+    ARCHITECTURE, BLOCKS_PER_MULTIPROCESSOR, MAX_THREADS_PER_BLOCK, MULTIPROCESSORS, REGISTERS_PER_MULTIPROCESSOR,
+    RESERVED_SHARED_PER_BLOCK, SHARED_PER_BLOCK, SHARED_PER_BLOCK_OPT_IN, SHARED_PER_MULTIPROCESSOR,
+    THREADS_PER_MULTIPROCESSOR, WARP_SIZE,
 };
 use crate::machine::healthy;
-use crate::ptx::Outline;
 use crate::status::{INVALID_VALUE, Status, require};
 
 const MAX_THREADS: usize = 0;
 const STATIC_SHARED: usize = 1;
+const LOCAL_BYTES: usize = 3;
 const REGISTERS: usize = 4;
 const PTX_VERSION: usize = 5;
 const BINARY_VERSION: usize = 6;
@@ -57,27 +59,47 @@ impl Attributes {
     }
 }
 
+/// One kernel of a loaded module.
+#[derive(Clone)]
+pub struct Code {
+    pub program: Arc<Program>,
+    pub index: usize,
+    /// The addresses of the program's variables.
+    pub variables: Arc<[u64]>,
+}
+
+impl Code {
+    pub fn kernel(&self) -> &Kernel {
+        &self.program.kernels[self.index]
+    }
+}
+
 pub struct Function {
     pub context: Handle,
     pub name: CString,
-    pub parameters: Vec<PtxParameter>,
+    pub code: Code,
     pub attributes: Attributes,
 }
 
 impl Function {
-    pub fn new(context: Handle, kernel: Kernel, outline: &Outline) -> Self {
-        let resources = outline.kernels.get(&kernel.symbol).copied().unwrap_or_default();
-        let mut values = [0; 16];
-        values[MAX_THREADS] = resources.max_threads as c_int;
-        values[STATIC_SHARED] = resources.static_shared.try_into().unwrap_or(c_int::MAX);
+    /// `architecture` is the PTX's target: 75 for `sm_75`.
+    pub fn new(context: Handle, code: Code, architecture: usize) -> Self {
+        let (kernel, mut values) = (code.kernel(), [0; 16]);
+        let bound =
+            kernel.required_block.or(kernel.max_block).map(|block| block.into_iter().fold(1, usize::saturating_mul));
+        values[MAX_THREADS] = bound.unwrap_or(usize::MAX).clamp(1, MAX_THREADS_PER_BLOCK) as c_int;
+        values[STATIC_SHARED] = kernel.static_shared as c_int;
+        values[LOCAL_BYTES] = kernel.local_bytes as c_int;
+        values[CLUSTER_WIDTH..=CLUSTER_DEPTH]
+            .copy_from_slice(&kernel.required_cluster.unwrap_or_default().map(|it| it as c_int));
         // Nothing is compiled, so every kernel has the most registers that never limit its occupancy.
         values[REGISTERS] = (REGISTERS_PER_MULTIPROCESSOR / THREADS_PER_MULTIPROCESSOR) as c_int;
-        values[PTX_VERSION] = outline.architecture as c_int;
+        values[PTX_VERSION] = architecture as c_int;
         values[BINARY_VERSION] = ARCHITECTURE as c_int;
-        values[MAX_DYNAMIC_SHARED] = SHARED_PER_BLOCK.saturating_sub(resources.static_shared) as c_int;
+        values[MAX_DYNAMIC_SHARED] = SHARED_PER_BLOCK.saturating_sub(kernel.static_shared) as c_int;
         values[SHARED_CARVEOUT] = -1;
-        let name = CString::new(kernel.symbol).unwrap_or_default();
-        Self { context, name, parameters: kernel.parameters.unwrap_or_default(), attributes: Attributes(values) }
+        let name = CString::new(kernel.symbol.as_str()).unwrap_or_default();
+        Self { context, name, code, attributes: Attributes(values) }
     }
 }
 
@@ -115,9 +137,10 @@ pub fn set_cache_config(function: Handle, config: u32) -> Status {
 }
 
 pub fn parameter(function: Handle, index: usize, offset: Out<usize>, size: Out<usize>) -> Status {
-    let parameter = *healthy()?.functions.get(function)?.parameters.get(index).ok_or(INVALID_VALUE)?;
-    offset.set(parameter.offset)?;
-    size.set_if_wanted(parameter.size);
+    let (start, bytes) =
+        *healthy()?.functions.get(function)?.code.kernel().parameters.get(index).ok_or(INVALID_VALUE)?;
+    offset.set(start)?;
+    size.set_if_wanted(bytes);
     Ok(())
 }
 

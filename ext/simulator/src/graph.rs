@@ -85,10 +85,8 @@ pub fn launch(executable: Handle, stream: Handle) -> Status {
         }
     }
     for node in nodes.iter() {
-        if let Work::Kernel(kernel) = node {
-            machine.note_launch(kernel, stream);
-        }
-        machine.submit(target, node.clone());
+        let work = if let Work::Kernel(kernel) = node { machine.accept(kernel.clone(), stream) } else { node.clone() };
+        machine.submit(target, work);
     }
     Ok(())
 }

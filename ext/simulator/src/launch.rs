@@ -1,13 +1,12 @@
-//! Kernel launches, which are checked and recorded but never run.
+//! Kernel launches, up to the point at which they are queued.
 
 use std::sync::Arc;
-
-use sgc_image::PtxParameter;
 
 use crate::abi::{Handle, In, LaunchConfig, Word};
 use crate::address_space::Reference;
 use crate::device::{MAX_BLOCK, MAX_GRID, MULTIPROCESSORS};
-use crate::function::Attributes;
+use crate::findings::explained;
+use crate::function::{Attributes, Code};
 use crate::machine::{Machine, initialized};
 use crate::memory::READ;
 use crate::misuse;
@@ -20,8 +19,6 @@ use crate::status::{
 const EXTRA_END: usize = 0;
 const EXTRA_BUFFER: usize = 1;
 const EXTRA_SIZE: usize = 2;
-/// The most bytes that a kernel's parameters may take.
-const MAX_ARGUMENTS: usize = 32764;
 
 /// A launch that a recording accepted.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -40,17 +37,26 @@ pub struct Launch {
     pub arguments: Vec<u8>,
 }
 
+pub struct Recording {
+    pub launches: Vec<Launch>,
+    pub lets_kernels_run: bool,
+}
+
 /// A launch as queued or captured work.
 pub struct Kernel {
-    launch: Launch,
+    pub launch: Launch,
+    pub code: Code,
+    pub context: Handle,
+    /// The most blocks that the device runs at once.
+    pub resident_blocks: usize,
     function: Handle,
-    context: Handle,
     /// What its arguments pointed into when it was submitted.
     memory: Vec<Reference>,
 }
 
 impl Kernel {
-    pub fn run(&self, machine: &mut Machine) {
+    /// Reports what was destroyed while the launch waited.
+    pub fn touch(&self, machine: &mut Machine) {
         let work = format!("a launch of {}", self.launch.name);
         if !machine.functions.live.contains_key(&self.function) {
             misuse::report(format!("{work} ran after its module was unloaded"));
@@ -62,16 +68,29 @@ impl Kernel {
 }
 
 impl Machine {
-    /// Checks what must hold when a kernel is to run, as opposed to being captured.
-    pub fn admit(&mut self, kernel: &Kernel) -> Status {
-        require(!self.recordings.is_empty(), NOT_SUPPORTED)?;
-        kernel.memory.iter().try_for_each(|&memory| self.check_reach(kernel.context, memory, READ))
+    fn runs_kernels(&self) -> bool {
+        self.recordings.values().all(|recording| recording.lets_kernels_run)
     }
 
-    pub fn note_launch(&mut self, kernel: &Kernel, stream: Handle) {
-        for recording in self.recordings.values_mut() {
-            recording.push(Launch { stream, ..kernel.launch.clone() });
+    /// Checks what must hold when a launch is to be queued, as opposed to being captured.
+    pub fn admit(&mut self, kernel: &Kernel) -> Status {
+        if !self.runs_kernels() {
+            return kernel.memory.iter().try_for_each(|&memory| self.check_reach(kernel.context, memory, READ));
         }
+        kernel
+            .code
+            .kernel()
+            .unsupported
+            .as_ref()
+            .map_or(Ok(()), |what| Err(explained(NOT_SUPPORTED, format!("The simulated driver cannot run {what}"))))
+    }
+
+    /// Records an admitted launch, and gives the work to queue for it.
+    pub fn accept(&mut self, kernel: Arc<Kernel>, stream: Handle) -> Work {
+        for recording in self.recordings.values_mut() {
+            recording.launches.push(Launch { stream, ..kernel.launch.clone() });
+        }
+        if self.runs_kernels() { Work::Run(kernel, self.findings.enter_checks()) } else { Work::Kernel(kernel) }
     }
 }
 
@@ -79,27 +98,29 @@ fn volume(extents: [u32; 3]) -> usize {
     extents.iter().fold(1, |volume: usize, &extent| volume.saturating_mul(extent as usize))
 }
 
-fn check_shape(launch: &Launch, attributes: &Attributes) -> Status {
+/// Gives the most blocks that run at once.
+fn check_shape(launch: &Launch, attributes: &Attributes, kernel: &sgc_interpreter::Kernel) -> Status<usize> {
     let within =
         |extents: [u32; 3], most: [usize; 3]| (0..3).all(|axis| (1..=most[axis]).contains(&(extents[axis] as usize)));
     let (threads, shared) = (volume(launch.block), launch.shared as usize);
     require(within(launch.grid, MAX_GRID) && within(launch.block, MAX_BLOCK), INVALID_VALUE)?;
     require(attributes.allows(threads, shared), INVALID_VALUE)?;
-    if let Some(cluster) = launch.cluster {
+    require(kernel.required_block.is_none_or(|block| block == launch.block.map(|it| it as usize)), INVALID_VALUE)?;
+    if let Some(cluster) = launch.cluster.or(kernel.required_cluster.map(|it| it.map(|extent| extent as u32))) {
         let divides_grid = (0..3).all(|axis| launch.grid[axis].is_multiple_of(cluster[axis]));
         require(divides_grid && volume(cluster) <= attributes.max_cluster_blocks(), INVALID_CLUSTER_SIZE)?;
     }
     let resident = attributes.active_blocks(threads, shared) * MULTIPROCESSORS;
-    require(!launch.cooperative || volume(launch.grid) <= resident, COOPERATIVE_LAUNCH_TOO_LARGE)
+    require(!launch.cooperative || volume(launch.grid) <= resident, COOPERATIVE_LAUNCH_TOO_LARGE)?;
+    Ok(resident)
 }
 
-fn read_arguments(layout: &[PtxParameter], parameters: In<Word>, extra: In<Word>) -> Status<Vec<u8>> {
-    let size = layout.iter().map(|parameter| parameter.offset.saturating_add(parameter.size)).max().unwrap_or(0);
-    require(size <= MAX_ARGUMENTS && (parameters.is_null() || extra.is_null()), INVALID_VALUE)?;
-    let mut bytes = vec![0; size];
+fn read_arguments(layout: &[(usize, usize)], parameters: In<Word>, extra: In<Word>) -> Status<Vec<u8>> {
+    require(parameters.is_null() || extra.is_null(), INVALID_VALUE)?;
+    let mut bytes = vec![0; layout.last().map_or(0, |(offset, size)| offset + size)];
     if extra.is_null() {
-        for (index, parameter) in layout.iter().enumerate() {
-            parameters.at(index)?.input().copy_to(&mut bytes[parameter.offset..][..parameter.size])?;
+        for (index, &(offset, size)) in layout.iter().enumerate() {
+            parameters.at(index)?.input().copy_to(&mut bytes[offset..][..size])?;
         }
     } else {
         read_buffer(extra, &mut bytes)?;
@@ -129,18 +150,22 @@ fn submit(mut launch: Launch, handle: Handle, parameters: In<Word>, extra: In<Wo
     let target = machine.target(launch.stream)?;
     let function = machine.functions.get(handle)?;
     require(function.context == context && target.context == context, INVALID_HANDLE)?;
-    check_shape(&launch, &function.attributes)?;
+    let code = function.code.clone();
+    let resident_blocks = check_shape(&launch, &function.attributes, code.kernel())?;
     launch.name = function.name.to_string_lossy().into_owned();
-    launch.arguments = read_arguments(&function.parameters, parameters, extra)?;
+    launch.arguments = read_arguments(&code.kernel().parameters, parameters, extra)?;
 
     let words = launch.arguments.as_chunks().0.iter().map(|&word| usize::from_ne_bytes(word));
     let memory = words.filter_map(|word| Some(machine.memory.containing(word)?.reference(word))).collect();
-    let kernel = Kernel { launch, function: handle, context, memory };
-    if target.capture.is_none() {
+    let (stream, kernel) =
+        (launch.stream, Arc::new(Kernel { launch, code, context, resident_blocks, function: handle, memory }));
+    let work = if target.capture.is_some() {
+        Work::Kernel(kernel)
+    } else {
         machine.admit(&kernel)?;
-        machine.note_launch(&kernel, kernel.launch.stream);
-    }
-    machine.submit(target, Work::Kernel(Arc::new(kernel)));
+        machine.accept(kernel, stream)
+    };
+    machine.submit(target, work);
     Ok(())
 }
 

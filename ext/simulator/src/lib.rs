@@ -1,6 +1,7 @@
 //! A simulated CUDA driver that needs no GPU.
 //!
-//! It answers as an H200 with driver 13.0 does. Copies and fills move real bytes, in stream order; kernels never run.
+//! It answers as an H200 with driver 13.0 does. Copies and fills move real bytes, and kernels run in the interpreter,
+//! all in stream order.
 
 mod abi;
 mod address_space;
@@ -14,9 +15,11 @@ mod dispatch;
 mod entry_points;
 mod environment;
 mod event;
+mod findings;
 mod function;
 mod graph;
 mod handles;
+mod kernel_memory;
 mod launch;
 mod limits;
 mod linalg;
@@ -25,8 +28,9 @@ mod memory;
 mod misuse;
 mod module;
 mod pool;
-mod ptx;
+mod print;
 mod queue;
+mod runner;
 mod status;
 mod stream;
 

@@ -22,6 +22,14 @@ pub struct Limits([usize; 9]);
 
 impl Limits {
     pub const DEFAULT: Self = Self([1024, 8_650_752, 8 << 20, 0, 2048, 64, 11_796_480, SHARED_PER_BLOCK_OPT_IN, 0]);
+
+    pub fn printf_buffer(&self) -> usize {
+        self.0[PRINTF_FIFO_SIZE as usize]
+    }
+
+    pub fn heap(&self) -> usize {
+        self.0[MALLOC_HEAP_SIZE as usize]
+    }
 }
 
 fn check_supported(limit: u32) -> Status {

@@ -3,22 +3,24 @@
 use std::cell::{Cell, UnsafeCell};
 use std::collections::BTreeMap;
 use std::mem::ManuallyDrop;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::address_space::AddressSpace;
 use crate::capture::Capture;
 use crate::context::Contexts;
 use crate::device::Device;
 use crate::event::Event;
+use crate::findings::Findings;
 use crate::function::Function;
 use crate::graph::Graph;
 use crate::handles::Table;
-use crate::launch::Launch;
+use crate::launch::Recording;
 use crate::linalg::Libraries;
 use crate::module::Module;
 use crate::pool::Pool;
 use crate::queue::{Queue, Ticket};
+use crate::runner::Runner;
 use crate::status::{NOT_INITIALIZED, Status, require};
 use crate::stream::Stream;
 
@@ -37,10 +39,12 @@ pub struct Machine {
     pub graphs: Table<Graph>,
     pub executables: Table<Graph>,
     pub libraries: Libraries,
-    pub recordings: BTreeMap<usize, Vec<Launch>>,
+    pub recordings: BTreeMap<usize, Recording>,
+    pub runner: Runner,
+    pub findings: Findings,
     /// Entry points and the codes that they are to return, oldest first.
     pub planned_failures: Vec<(&'static str, u32)>,
-    /// The kernel fault that made the driver unusable.
+    /// The planned fault that made the driver unusable.
     pub fault: Option<u32>,
 }
 
@@ -61,12 +65,15 @@ static MACHINE: Mutex<Machine> = Mutex::new(Machine {
     executables: Table::new("executable graph", 9),
     libraries: Libraries::new(),
     recordings: BTreeMap::new(),
+    runner: Runner::new(),
+    findings: Findings::new(),
     planned_failures: Vec::new(),
     fault: None,
 });
 
-/// Signalled when queued work has run or was abandoned.
-pub static PROGRESS: Condvar = Condvar::new();
+/// How many threads wait for the lock, and how many have had it.
+static WAITING: AtomicUsize = AtomicUsize::new(0);
+static ADMITTED: AtomicUsize = AtomicUsize::new(0);
 
 /// Set by `cuInit`, and cleared for good in a child forked after that.
 pub static INITIALIZED: AtomicBool = AtomicBool::new(false);
@@ -83,7 +90,25 @@ pub fn check_initialized() -> Status {
 
 pub fn lock() -> Locked {
     watch_forks();
-    MACHINE.lock().unwrap_or_else(PoisonError::into_inner)
+    queue_for_lock()
+}
+
+fn queue_for_lock() -> Locked {
+    WAITING.fetch_add(1, SeqCst);
+    let machine = MACHINE.lock().unwrap_or_else(PoisonError::into_inner);
+    WAITING.fetch_sub(1, SeqCst);
+    ADMITTED.fetch_add(1, SeqCst);
+    machine
+}
+
+/// Lets a thread that waits for the lock have it. A mutex alone would give it straight back to the caller.
+pub fn share(machine: Locked) -> Locked {
+    let admitted = ADMITTED.load(SeqCst);
+    drop(machine);
+    while WAITING.load(SeqCst) > 0 && ADMITTED.load(SeqCst) == admitted {
+        std::thread::yield_now();
+    }
+    lock()
 }
 
 pub fn initialized() -> Status<Locked> {
@@ -98,8 +123,14 @@ pub fn healthy() -> Status<Locked> {
 }
 
 /// Blocks, without the lock, until this work is over. Whatever was looked up before may be gone afterwards.
-pub fn wait(machine: Locked, tickets: &[Ticket]) -> Locked {
-    PROGRESS.wait_while(machine, |machine| !machine.queue.are_done(tickets)).unwrap_or_else(PoisonError::into_inner)
+pub fn wait(mut machine: Locked, tickets: &[Ticket]) -> Locked {
+    while !machine.queue.are_done(tickets) {
+        machine.queue.sleepers.push(std::thread::current());
+        drop(machine);
+        std::thread::park();
+        machine = lock();
+    }
+    machine
 }
 
 pub fn this_thread() -> usize {
@@ -124,13 +155,14 @@ fn watch_forks() {
         unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
     }
     extern "C" fn before() {
-        HELD_ACROSS_FORK.set(Some(ManuallyDrop::new(MACHINE.lock().unwrap_or_else(PoisonError::into_inner))));
+        HELD_ACROSS_FORK.set(Some(ManuallyDrop::new(queue_for_lock())));
     }
     extern "C" fn in_parent() {
         drop(HELD_ACROSS_FORK.take().map(ManuallyDrop::into_inner));
     }
     extern "C" fn in_child() {
         INITIALIZED.store(false, SeqCst);
+        WAITING.store(0, SeqCst);
         in_parent();
     }
 

@@ -6,6 +6,7 @@ use crate::abi::{Handle, Out};
 use crate::address_space::{Allocation, Kind, Reference, footprint};
 use crate::backing::host_memory;
 use crate::context::finish_work;
+use crate::kernel_memory::heap_footprint;
 use crate::machine::{Machine, healthy, initialized};
 use crate::status::{ILLEGAL_ADDRESS, INVALID_CONTEXT, INVALID_VALUE, OUT_OF_MEMORY, Status, require};
 
@@ -41,6 +42,9 @@ impl Machine {
         match kind {
             Kind::Device | Kind::Global => self.devices[device].free += footprint,
             Kind::Pooled => self.return_to_pool(owner, size, footprint),
+            Kind::Heap => {
+                self.contexts.get(owner).into_iter().for_each(|context| context.heap_used -= heap_footprint(size))
+            }
             Kind::Managed | Kind::Pinned => {}
         }
     }
@@ -58,7 +62,7 @@ impl Machine {
         let Some(allocation) = self.memory.get(memory) else { return Ok(()) };
         let reaches = allocation.device == context.device
             || match allocation.kind {
-                Kind::Device | Kind::Global => context.peers.contains(&allocation.owner),
+                Kind::Device | Kind::Global | Kind::Heap => context.peers.contains(&allocation.owner),
                 Kind::Pooled => self.pools.get(allocation.owner)?.access_from(context.device) & wanted == wanted,
                 Kind::Managed | Kind::Pinned => true,
             };

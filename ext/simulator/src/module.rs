@@ -1,17 +1,26 @@
 //! Modules: loading PTX, and finding its kernels and variables.
 
-use sgc_image::Global;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use sgc_image::ptx;
+use sgc_interpreter::{Program, Written};
 
 use crate::abi::{Handle, In, Out, Word};
 use crate::address_space::Kind;
 use crate::context::finish_work;
-use crate::function::Function;
+use crate::device::ARCHITECTURE;
+use crate::findings::explained;
+use crate::function::{Code, Function};
 use crate::machine::{Machine, healthy, initialized};
-use crate::ptx::{self, Outline, Rejection};
-use crate::status::{INVALID_VALUE, NO_BINARY_FOR_GPU, NOT_FOUND, Status, require};
+use crate::status::{
+    INVALID_IMAGE, INVALID_PTX, INVALID_VALUE, NO_BINARY_FOR_GPU, NOT_FOUND, Status, UNSUPPORTED_PTX_VERSION, require,
+};
 
 const ELF_MAGIC: &[u8] = b"\x7fELF";
 const FATBIN_MAGIC: &[u8] = &0xba55_ed50_u32.to_le_bytes();
+
+const NEWEST_VERSION: (u32, u32) = (9, 0);
 
 const JIT_OPTIONS: u32 = 35;
 /// The options for a log's buffer and for its size.
@@ -21,8 +30,11 @@ const ERROR_LOG: (u32, u32) = (5, 6);
 pub struct Module {
     pub context: Handle,
     functions: Vec<Handle>,
-    /// With their addresses.
-    globals: Vec<(Global, usize)>,
+    program: Arc<Program>,
+    /// The addresses of the program's variables.
+    variables: Arc<[u64]>,
+    /// By symbol. A kernel that needs what nothing defines has that symbol instead of a handle.
+    kernels: HashMap<Vec<u8>, Result<Handle, String>>,
 }
 
 struct JitOptions {
@@ -48,32 +60,65 @@ impl JitOptions {
 }
 
 impl Machine {
-    fn place_global(&mut self, size: usize, initial: &[u8]) -> Status<usize> {
-        let address = self.allocate(Kind::Global, size.max(1))?;
-        let start = self.memory.bytes(self.memory.span(address, size)?, "a module's load").ok_or(INVALID_VALUE)?;
-        // SAFETY: the allocation is new, and `size` bytes long.
-        let bytes = unsafe { std::slice::from_raw_parts_mut(start, size) };
-        let (given, rest) = bytes.split_at_mut(initial.len().min(size));
-        given.copy_from_slice(&initial[..given.len()]);
-        crate::backing::zero(rest);
-        Ok(address)
+    fn place_variables(&mut self, program: &Program) -> Status<Arc<[u64]>> {
+        let mut addresses = Vec::new();
+        for variable in &program.variables {
+            match self.allocate(Kind::Global, variable.size.max(1)) {
+                Ok(address) => addresses.push(address as u64),
+                Err(code) => {
+                    addresses.iter().for_each(|&address| self.release(address as usize));
+                    return Err(code);
+                }
+            }
+        }
+        for (variable, &address) in program.variables.iter().zip(&addresses) {
+            let region = self.memory.allocations.get_mut(&(address as usize)).ok_or(INVALID_VALUE)?.region();
+            crate::backing::zero(region.bytes);
+            variable.initialise(region.bytes, &addresses);
+            *region.written = Written::everything();
+        }
+        Ok(addresses.into())
     }
 
     fn release_module(&mut self, module: Module) {
         for function in module.functions {
             self.functions.live.remove(&function);
         }
-        for (_, address) in module.globals {
-            self.release(address);
+        for &address in module.variables.iter() {
+            self.release(address as usize);
         }
     }
 }
 
-fn compile(image: &[u8]) -> Result<Outline, Rejection> {
+/// A result code, and the compiler's log.
+type Refusal = (u32, String);
+
+fn refusal(code: u32, line: u32, reason: &str) -> Refusal {
+    (code, format!("ptxas application ptx input, line {line}; fatal   : {reason}"))
+}
+
+/// Gives the program, and its target: 75 for `sm_75`.
+fn compile(image: &[u8]) -> Result<(Program, usize), Refusal> {
     if image.starts_with(ELF_MAGIC) || image.starts_with(FATBIN_MAGIC) {
-        return Err(Rejection { code: NO_BINARY_FOR_GPU, log: "The simulated driver loads only PTX".to_owned() });
+        return Err((NO_BINARY_FOR_GPU, "The simulated driver loads only PTX".to_owned()));
     }
-    ptx::outline(&String::from_utf8_lossy(image))
+    let (version, line) = ptx::version(image).ok_or((INVALID_IMAGE, String::new()))?;
+    if let Some((major, minor)) = version.filter(|&version| version > NEWEST_VERSION) {
+        let reason = format!(
+            "Unsupported .version {major}.{minor}; current version is '{}.{}'",
+            NEWEST_VERSION.0, NEWEST_VERSION.1
+        );
+        return Err(refusal(UNSUPPORTED_PTX_VERSION, line, &reason));
+    }
+    let invalid = |error: ptx::SyntaxError| refusal(INVALID_PTX, error.line, &error.reason);
+    let module = ptx::parse(image).map_err(invalid)?;
+    let digits = module.target.strip_prefix("sm_").or_else(|| module.target.strip_prefix("compute_"));
+    let number = digits.and_then(|digits| digits.trim_end_matches(['a', 'f']).parse().ok());
+    let architecture = number.filter(|number| (1..=ARCHITECTURE).contains(number)).ok_or_else(|| {
+        let reason = format!("Target '{}' cannot be compiled for sm_{ARCHITECTURE}", module.target);
+        refusal(INVALID_PTX, module.target_line, &reason)
+    })?;
+    Ok((Program::load(&module).map_err(invalid)?, architecture))
 }
 
 pub fn load(handle: Out<Handle>, image: In<u8>, count: u32, options: In<u32>, values: Out<Word>) -> Status {
@@ -82,29 +127,23 @@ pub fn load(handle: Out<Handle>, image: In<u8>, count: u32, options: In<u32>, va
     let (image, options) = (image.text()?, JitOptions::read(count, options, values)?);
     let outcome = compile(image);
     options.write_log(INFO_LOG, "")?;
-    options.write_log(ERROR_LOG, outcome.as_ref().err().map_or("", |rejection| &rejection.log))?;
-    let outline = outcome.map_err(|rejection| rejection.code)?;
-    let symbols = sgc_image::ptx::symbols(image);
+    options.write_log(ERROR_LOG, outcome.as_ref().err().map_or("", |(_, log)| log))?;
+    let (program, architecture) = outcome.map_err(|(code, _)| code)?;
 
     let mut machine = initialized()?;
     let context = machine.current()?.handle;
-    let mut module = Module { context, functions: Vec::new(), globals: Vec::new() };
-    for global in symbols.globals {
-        // Reading the initialiser takes as much host memory as the variable is large, so first see that it fits.
-        let device = machine.current()?.device;
-        let fits = global.size <= machine.devices[device].free;
-        let initial = fits.then(|| sgc_image::ptx::initial_bytes(image, &global.symbol)).flatten();
-        match machine.place_global(global.size, &initial.unwrap_or_default()) {
-            Ok(address) => module.globals.push((global, address)),
-            Err(code) => {
-                machine.release_module(module);
-                return Err(code);
-            }
-        }
+    let (variables, program) = (machine.place_variables(&program)?, Arc::new(program));
+    let (mut functions, mut kernels) = (Vec::new(), HashMap::new());
+    for (index, kernel) in program.kernels.iter().enumerate() {
+        let code = Code { program: program.clone(), index, variables: variables.clone() };
+        let found = match &kernel.unresolved {
+            Some(symbol) => Err(symbol.clone()),
+            None => Ok(machine.functions.insert(Function::new(context, code, architecture))),
+        };
+        functions.extend(found.as_ref().ok());
+        kernels.insert(kernel.symbol.clone().into_bytes(), found);
     }
-    for kernel in symbols.kernels {
-        module.functions.push(machine.functions.insert(Function::new(context, kernel, &outline)));
-    }
+    let module = Module { context, functions, program, variables, kernels };
     handle.set(machine.modules.insert(module))
 }
 
@@ -126,17 +165,20 @@ fn symbol(name: &In<u8>) -> Status<&[u8]> {
 pub fn function(function: Out<Handle>, module: Handle, name: In<u8>) -> Status {
     let machine = healthy()?;
     let (module, name) = (machine.modules.get(module)?, symbol(&name)?);
-    let is_named = |handle: &Handle| machine.functions.get(*handle).is_ok_and(|found| found.name.as_bytes() == name);
-    function.set(module.functions.iter().copied().find(is_named).ok_or(NOT_FOUND)?)
+    match module.kernels.get(name).ok_or(NOT_FOUND)? {
+        Ok(handle) => function.set(*handle),
+        Err(symbol) => {
+            Err(explained(NOT_FOUND, format!("It needs {}, which nothing defines", sgc_image::source_name(symbol))))
+        }
+    }
 }
 
 pub fn global(address: Out<usize>, bytes: Out<usize>, module: Handle, name: In<u8>) -> Status {
     let machine = healthy()?;
     let (module, name) = (machine.modules.get(module)?, symbol(&name)?);
-    let (global, start) =
-        module.globals.iter().find(|(global, _)| global.symbol.as_bytes() == name).ok_or(NOT_FOUND)?;
-    address.set_if_wanted(*start);
-    bytes.set_if_wanted(global.size);
+    let index = module.program.variables.iter().position(|it| it.symbol.as_bytes() == name).ok_or(NOT_FOUND)?;
+    address.set_if_wanted(module.variables[index] as usize);
+    bytes.set_if_wanted(module.program.variables[index].size);
     Ok(())
 }
 

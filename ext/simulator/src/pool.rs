@@ -72,11 +72,12 @@ impl Pool {
 
 impl Machine {
     /// Ends a synchronize call, which is when pools give back what exceeds their thresholds.
-    pub fn after_synchronize(&mut self) -> Status {
+    pub fn after_synchronize(&mut self, context: Handle) -> Status {
         for pool in self.pools.live.values_mut() {
             pool.trim(&mut self.devices, pool.release_threshold);
         }
-        self.check_health()
+        self.check_health()?;
+        self.findings.report_fault(context)
     }
 
     pub fn return_to_pool(&mut self, handle: Handle, size: usize, footprint: usize) {

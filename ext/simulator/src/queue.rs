@@ -1,10 +1,11 @@
 //! Work, and the order in which it runs.
 //!
-//! Work runs inside the call that submits it, unless it follows work that is still queued. Only a hold starts such a
-//! backlog, and its release runs all that can then run.
+//! Work runs inside the call that submits it, unless it follows work that is still queued. A hold or a long kernel
+//! starts such a backlog, and its end runs all that can then run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
+use std::thread::Thread;
 use std::time::Instant;
 
 use crate::abi::Handle;
@@ -12,8 +13,12 @@ use crate::address_space::Reference;
 use crate::copy::{Fill, Transfer};
 use crate::launch::Kernel;
 use crate::linalg::Routine;
-use crate::machine::{Machine, PROGRESS};
+use crate::machine::Machine;
+use crate::runner::Job;
 use crate::stream::{StreamKind, Target};
+
+/// The steps of kernels that a call runs by itself, so that small ones need no thread.
+const HEAD_START: u64 = 4096;
 
 /// Numbers work in the order of submission, so work only ever follows lower tickets.
 pub type Ticket = u64;
@@ -26,7 +31,10 @@ pub enum Work {
     Copy(Transfer),
     Fill(Fill),
     Routine(Routine),
+    /// A launch that is captured, or only recorded.
     Kernel(Arc<Kernel>),
+    /// A launch that runs, with the checks that it was submitted in.
+    Run(Arc<Kernel>, Vec<usize>),
     /// The claim keeps a graph's own memory for as long as the graph has this node.
     Allocate {
         memory: Reference,
@@ -53,11 +61,31 @@ pub struct Queue {
     queued: BTreeMap<Ticket, Queued>,
     tails: BTreeMap<Handle, Tail>,
     last_ticket: Ticket,
+    /// Each piece of work that must wait, under one of the tickets that it waits for.
+    followers: BTreeMap<Ticket, Vec<Ticket>>,
+    /// The threads to wake when any work is over.
+    pub sleepers: Vec<Thread>,
 }
 
 impl Queue {
     pub const fn new() -> Self {
-        Self { queued: BTreeMap::new(), tails: BTreeMap::new(), last_ticket: 0 }
+        Self {
+            queued: BTreeMap::new(),
+            tails: BTreeMap::new(),
+            last_ticket: 0,
+            followers: BTreeMap::new(),
+            sleepers: Vec::new(),
+        }
+    }
+
+    /// Whether queued work can run now. If not, it will be looked at again when that may have changed.
+    fn is_due(&mut self, ticket: Ticket) -> bool {
+        let Some(Queued { after, work }) = self.queued.get(&ticket) else { return false };
+        match after.iter().find(|earlier| self.queued.contains_key(earlier)) {
+            Some(&earlier) => self.followers.entry(earlier).or_default().push(ticket),
+            None => return !matches!(work, Work::Hold),
+        }
+        false
     }
 
     pub fn are_done(&self, tickets: &[Ticket]) -> bool {
@@ -110,46 +138,68 @@ impl Machine {
 
     /// Runs or queues work that belongs to no stream.
     pub fn schedule(&mut self, after: Vec<Ticket>, work: Work) -> Option<Ticket> {
+        let ticket = self.queue.last_ticket + 1;
         if self.queue.are_done(&after) && !matches!(work, Work::Hold) {
-            self.run(work);
-            return None;
+            let job = self.run(work, &mut { HEAD_START })?;
+            self.queue.queued.insert(ticket, Queued { after, work: Work::Nothing });
+            self.run_in_background(ticket, job);
+        } else {
+            self.queue.queued.insert(ticket, Queued { after, work });
+            self.queue.is_due(ticket);
         }
-        self.queue.last_ticket += 1;
-        self.queue.queued.insert(self.queue.last_ticket, Queued { after, work });
-        Some(self.queue.last_ticket)
+        self.queue.last_ticket = ticket;
+        Some(ticket)
     }
 
     pub fn release_hold(&mut self, ticket: Ticket) {
-        match self.queue.queued.get_mut(&ticket) {
-            Some(Queued { work: work @ Work::Hold, .. }) => *work = Work::Nothing,
-            _ => return,
+        let Some(Queued { after, work: work @ Work::Hold }) = self.queue.queued.get_mut(&ticket) else { return };
+        *work = Work::Nothing;
+        let after = after.clone();
+        if self.queue.are_done(&after) {
+            self.complete(ticket);
         }
-        for (ticket, queued) in std::mem::take(&mut self.queue.queued) {
-            if self.queue.are_done(&queued.after) && !matches!(queued.work, Work::Hold) {
-                self.run(queued.work);
-            } else {
-                self.queue.queued.insert(ticket, queued);
+    }
+
+    /// Ends a hold or a kernel, and runs all that can then run.
+    pub fn complete(&mut self, ticket: Ticket) {
+        let (mut due, mut steps, mut has_claims) = (BTreeSet::from([ticket]), HEAD_START, false);
+        while let Some(ticket) = due.pop_first() {
+            let Some(queued) = self.queue.queued.get_mut(&ticket) else { continue };
+            let work = std::mem::replace(&mut queued.work, Work::Nothing);
+            has_claims |= matches!(work, Work::Allocate { .. });
+            if let Some(job) = self.run(work, &mut steps) {
+                self.run_in_background(ticket, job);
+                continue;
             }
+            self.queue.queued.remove(&ticket);
+            let followers = self.queue.followers.remove(&ticket).unwrap_or_default();
+            due.extend(followers.into_iter().filter(|&follower| self.queue.is_due(follower)));
         }
         self.queue.tails.retain(|_, tail| self.queue.queued.contains_key(&tail.ticket));
-        self.release_graph_memory();
-        PROGRESS.notify_all();
+        if has_claims {
+            self.release_graph_memory();
+        }
+        self.queue.sleepers.drain(..).for_each(|sleeper| sleeper.unpark());
     }
 
     pub fn abandon_queued_work(&mut self) {
         self.queue.queued.clear();
         self.queue.tails.clear();
-        PROGRESS.notify_all();
+        self.queue.followers.clear();
+        self.runner.abandon();
+        self.queue.sleepers.drain(..).for_each(|sleeper| sleeper.unpark());
     }
 
-    fn run(&mut self, work: Work) {
+    /// Gives what is left of a kernel that needs more than these steps.
+    fn run(&mut self, work: Work, steps: &mut u64) -> Option<Box<Job>> {
         match work {
             Work::Nothing | Work::Hold => {}
             Work::Stamp(time) => drop(time.set(Instant::now())),
             Work::Copy(transfer) => transfer.run(&mut self.memory),
             Work::Fill(fill) => fill.run(&mut self.memory),
             Work::Routine(routine) => routine.run(self),
-            Work::Kernel(kernel) => kernel.run(self),
+            Work::Kernel(kernel) => kernel.touch(self),
+            Work::Run(kernel, checks) => return self.start(&kernel, checks, steps),
             Work::Allocate { memory, .. } => self.set_awaited(memory, false),
             Work::FreeInGraph(memory) => self.set_awaited(memory, true),
             Work::Free(memory) => {
@@ -158,6 +208,7 @@ impl Machine {
                 }
             }
         }
+        None
     }
 
     fn set_awaited(&mut self, memory: Reference, awaited: bool) {

@@ -91,6 +91,7 @@ impl Machine {
         self.check_capture_allows_work(target)?;
         self.invalidate_captures(STREAM_CAPTURE_UNSUPPORTED, |capture, _| Some(capture) == target.capture)?;
         self.forbid_unsafe_call()?;
+        self.findings.report_fault(target.context)?;
         Ok((target.stream, self.queue.unfinished(target)))
     }
 }
@@ -127,6 +128,6 @@ pub fn synchronize(stream: Handle) -> Status {
     let mut machine = initialized()?;
     let (stream, unfinished) = machine.observe_stream(stream)?;
     let mut machine = wait(machine, &unfinished);
-    machine.streams.get(stream)?;
-    machine.after_synchronize()
+    let context = machine.streams.get(stream)?.context;
+    machine.after_synchronize(context)
 }

@@ -19,14 +19,60 @@ module SGC
         members.each { |member| undef_method :"#{member}=" }
       end
 
+      # One access to memory: its `action` (`:read`, `:write` or `:atomic`), its source line and the thread that made
+      # it. For PTX without line information, `file` is nil and `line` is the PTX's.
+      Access = Struct.new(:action, :file, :line, :block, :thread) do
+        members.each { |member| undef_method :"#{member}=" }
+      end
+
+      # A bug that {CUSimulator.check} found. Its `kind` is `:race`, with two {Access}es of which the later comes first,
+      # or `:unset_read`, with one. `memory` names the argument or variable, and `offset` is the byte within it.
+      Hazard = Struct.new(:kind, :kernel, :memory, :offset, :message, :accesses) do
+        members.each { |member| undef_method :"#{member}=" }
+      end
+
+      # Raised by {CUSimulator.check}.
+      class HazardError < CUStandardError
+        # @return [Array<Hazard>] one for each line or pair of lines, in the order of finding, and at most 100
+        def hazards = @hazards || []
+      end
+
+      # How many hazards a message spells out.
+      SHOWN = 10
+      private_constant :SHOWN
+
       class << self
-        # Accepts launches, from any thread, while the block runs. No kernel runs.
+        # Looks for races, and for reads of memory that nothing wrote, in the kernels that any thread launches while the
+        # block runs. Then it waits for those kernels.
         #
+        # @example
+        #   CUSimulator.check { reverse.call(values, grid: 1, block: 128) }
+        # @return [Object] the block's value
+        # @raise [HazardError] if it found any. A kernel's fault is raised instead, as by any wait.
+        def check
+          raise ArgumentError, "check needs a block" unless block_given?
+
+          token = Native.start_check
+          begin
+            value = yield
+            sleep 0.0005 until Native.close_check(token)
+          ensure
+            hazards, fault = Native.finish_check(token)
+          end
+          raise Internal::Errors.driver(*fault) if fault
+          raise hazard_error(hazards) unless hazards.empty?
+
+          value
+        end
+
+        # Lists the launches that any thread makes while the block runs.
+        #
+        # @param run [Boolean] whether their kernels run too
         # @return [Array<Launch>]
-        def record
+        def record(run: false)
           raise ArgumentError, "record needs a block" unless block_given?
 
-          token = Native.start_recording
+          token = Native.start_recording(run ? true : false)
           begin
             yield
           ensure
@@ -66,6 +112,17 @@ module SGC
           ensure
             Native.release_hold(token)
           end
+        end
+
+        private
+
+        def hazard_error(found)
+          hazards = found.map do |*fields, accesses|
+            Hazard.new(*fields, accesses.map { |access| Access.new(*access).freeze }).freeze
+          end
+          lines = hazards.first(SHOWN).map(&:message)
+          lines << "and #{hazards.size - SHOWN} more" if hazards.size > SHOWN
+          HazardError.new(lines.join("\n")).tap { |error| error.instance_variable_set(:@hazards, hazards.freeze) }
         end
       end
     end

@@ -30,6 +30,10 @@ pub trait Source: Send + Sync {
     fn device_count(&self) -> u32;
     /// What it can add to the code that an entry point has just returned on this thread.
     fn explain(&self, entry_point: &str, code: u32) -> Option<String>;
+    /// Whether the kernel fault that it has just returned leaves it unusable.
+    fn is_fault_lasting(&self) -> bool {
+        true
+    }
     /// Whether a kernel fills memory faster than copies do.
     fn has_fast_kernels(&self) -> bool;
 }

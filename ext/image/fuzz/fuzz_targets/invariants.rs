@@ -26,8 +26,9 @@ fn check_ptx(text: &[u8]) {
     for parameters in symbols.kernels.iter().filter_map(|kernel| kernel.parameters.as_ref()) {
         assert!(parameters.windows(2).all(|pair| pair[0].offset + pair[0].size <= pair[1].offset));
     }
-    if let Some(global) = symbols.globals.last() {
-        assert!(ptx::initial_bytes(text, &global.symbol).is_none_or(|bytes| bytes.len() == global.size));
+    for variable in ptx::parse(text).map(|module| module.variables).unwrap_or_default() {
+        assert!(variable.initial.runs.iter().all(|(offset, bytes)| offset + bytes.len() <= variable.size));
+        assert!(variable.initial.addresses.iter().all(|(_, part)| part.offset + part.size <= variable.size));
     }
 }
 

@@ -12,12 +12,14 @@ pub(super) struct Element {
     pub size: usize,
     pub lanes: usize,
     pub alignment: usize,
+    pub is_predicate: bool,
 }
 
 impl Element {
     /// `None` for a type without a known size, such as `.texref`.
     pub fn read(tokens: &mut Tokens) -> Option<Self> {
         let (mut scalar, mut lanes, mut alignment, mut pointer) = (None, 1, 1, false);
+        let mut is_predicate = false;
         while let Some(Token::Directive(directive)) = tokens.peek() {
             tokens.next();
             match directive {
@@ -26,6 +28,7 @@ impl Element {
                 b".align" if pointer => _ = read_count(tokens)?,
                 b".align" => alignment = read_count(tokens)?,
                 b".attribute" if tokens.eat(b'(') => tokens.skip_group(),
+                b".pred" => (scalar, is_predicate) = (Some((PtxClass::Bits, 1)), true),
                 b".v2" => lanes = 2,
                 b".v4" => lanes = 4,
                 b".v8" => lanes = 8,
@@ -33,7 +36,7 @@ impl Element {
             }
         }
         let (class, size) = scalar?;
-        Some(Self { class, size, lanes, alignment: alignment.max(size * lanes) })
+        Some(Self { class, size, lanes, alignment: alignment.max(size * lanes), is_predicate })
     }
 
     /// The bytes in an array of these.
@@ -53,8 +56,8 @@ fn scalar_type(directive: &[u8]) -> Option<(PtxClass, usize)> {
         b".f32" => (Float, 4),
         b".f64" => (Float, 8),
         b".b8" => (Bits, 1),
-        b".b16" => (Bits, 2),
-        b".b32" | b".f16x2" => (Bits, 4),
+        b".b16" | b".bf16" => (Bits, 2),
+        b".b32" | b".f16x2" | b".bf16x2" => (Bits, 4),
         b".b64" => (Bits, 8),
         b".b128" => (Bits, 16),
         _ => return None,
@@ -80,7 +83,7 @@ pub(super) fn read_name<'a>(tokens: &mut Tokens<'a>) -> Option<&'a [u8]> {
     Some(name)
 }
 
-fn read_count(tokens: &mut Tokens) -> Option<usize> {
+pub(super) fn read_count(tokens: &mut Tokens) -> Option<usize> {
     let Token::Number(digits) = tokens.peek()? else { return None };
     let count = literal::integer(digits)?.try_into().ok()?;
     tokens.next();

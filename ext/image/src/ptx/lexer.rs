@@ -52,18 +52,44 @@ fn number_length(text: &[u8]) -> usize {
 #[derive(Clone)]
 pub(super) struct Tokens<'a> {
     next: Option<Token<'a>>,
+    /// The text from the start of `next` on.
+    ahead: &'a [u8],
     rest: &'a [u8],
 }
 
 impl<'a> Tokens<'a> {
     pub fn new(text: &'a [u8]) -> Self {
-        let mut tokens = Self { next: None, rest: text };
+        let mut tokens = Self { next: None, ahead: text, rest: text };
         tokens.next();
         tokens
     }
 
     pub fn peek(&self) -> Option<Token<'a>> {
         self.next
+    }
+
+    /// The text from the next token on.
+    pub fn ahead(&self) -> &'a [u8] {
+        if self.next.is_some() { self.ahead } else { &[] }
+    }
+
+    /// Takes this much of the text ahead, whatever tokens it has.
+    pub fn take_text(&mut self, length: usize) -> &'a [u8] {
+        let (text, rest) = self.ahead().split_at(length);
+        *self = Self::new(rest);
+        text
+    }
+
+    /// Takes a name with all that is joined to it by dots and double colons, such as `ld.shared::cta.u32`.
+    pub fn take_word(&mut self) -> &'a [u8] {
+        let (text, mut length) = (self.ahead(), 1);
+        loop {
+            match text.get(length..).unwrap_or_default() {
+                [b':', b':', ..] => length += 2,
+                [byte, ..] if is_name_byte(*byte) || *byte == b'.' => length += 1,
+                _ => return self.take_text(length.min(text.len())),
+            }
+        }
     }
 
     /// Takes the next token if it is this mark.
@@ -104,7 +130,7 @@ impl<'a> Iterator for Tokens<'a> {
     fn next(&mut self) -> Option<Token<'a>> {
         let current = self.next.take();
         while let Some((token, length)) = first_token(self.rest) {
-            self.rest = &self.rest[length..];
+            (self.ahead, self.rest) = (self.rest, &self.rest[length..]);
             if !matches!(token, Token::Space | Token::Comment) {
                 self.next = Some(token);
                 break;

@@ -43,7 +43,7 @@ fn compile(fields: Value) -> Result<ProgramObj> {
         })?,
         include_paths: list(field("include_paths"), path)?,
         headers: list(field("headers"), |it| pair::<Bytes>(it).map(|(name, text)| (name, text.0)))?,
-        options: list(field("options"), String::from_ruby)?,
+        options: crate::source::with_line_information(list(field("options"), String::from_ruby)?),
         instantiate: list(field("instantiate"), String::from_ruby)?,
         cache: field("cache").to_bool(),
         driver_major: None,

@@ -2,7 +2,7 @@
 
 use magnus::RArray;
 use sgc_driver::Kind;
-use sgc_simulator::control;
+use sgc_simulator::control::{self, Access, Action, HazardKind};
 
 use super::StreamObj;
 use crate::Namespaces;
@@ -56,6 +56,32 @@ fn stop_recording(token: usize) -> Result<RArray> {
     Ok(launches)
 }
 
+/// The hazards, and the code and text of a fault that no wait has raised.
+fn finish_check(token: usize) -> Result<(RArray, Option<(u32, String)>)> {
+    require_simulator()?;
+    let ((found, fault), hazards) = (control::finish_check(token), vm().ary_new());
+    for hazard in found {
+        let accesses = vm().ary_new();
+        for Access { action, site, block, thread } in hazard.accesses {
+            let action = match action {
+                Action::Read => "read",
+                Action::Write => "write",
+                Action::Atomic => "atomic",
+            };
+            accesses.push((
+                vm().to_symbol(action),
+                site.file.as_deref(),
+                site.line,
+                block.to_vec(),
+                thread.to_vec(),
+            ))?;
+        }
+        let kind = vm().to_symbol(if hazard.kind == HazardKind::Race { "race" } else { "unset_read" });
+        hazards.push((kind, hazard.kernel, hazard.memory, hazard.offset, hazard.message, accesses))?;
+    }
+    Ok((hazards, fault))
+}
+
 fn census() -> Result<Vec<(&'static str, usize)>> {
     release_garbage();
     crate::host::runtime().release_spares();
@@ -76,8 +102,11 @@ fn census() -> Result<Vec<(&'static str, usize)>> {
 pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
     namespaces
         .native
-        .function(c"start_recording", || require_simulator().map(|()| control::start_recording()))
+        .function(c"start_recording", |runs: bool| require_simulator().map(|()| control::start_recording(runs)))
         .function(c"stop_recording", stop_recording)
+        .function(c"start_check", || require_simulator().map(|()| control::start_check()))
+        .function(c"close_check", |token: usize| require_simulator().map(|()| control::close_check(token)))
+        .function(c"finish_check", finish_check)
         .function(c"fail_next", |entry_point: String, code: u32| {
             require_simulator().and_then(|()| control::fail_next(&entry_point, code).map_err(argument))
         })

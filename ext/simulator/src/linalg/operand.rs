@@ -75,6 +75,7 @@ impl Shape {
 pub struct Operand {
     /// `None` when it has no elements.
     memory: Option<Reference>,
+    is_output: bool,
     pub shape: Shape,
 }
 
@@ -82,6 +83,9 @@ impl Operand {
     /// For use while the routine runs, which keeps the machine locked and frees nothing.
     pub fn open(self, memory: &mut AddressSpace) -> Result<View, Stopped> {
         let start = self.memory.map(|it| memory.bytes(it, "a library call").ok_or(Stopped::MemoryGone)).transpose()?;
+        if let Some(output) = self.memory.filter(|_| self.is_output) {
+            memory.note_written(output, 0..self.shape.bytes().unwrap_or(0));
+        }
         Ok(View { start: start.unwrap_or_default(), shape: self.shape })
     }
 }
@@ -160,11 +164,11 @@ impl Call {
     fn operand(&mut self, address: usize, shape: Shape, access: u32) -> Status<Operand> {
         let bytes = shape.bytes().ok_or(INVALID_VALUE)?;
         if bytes == 0 {
-            return Ok(Operand { memory: None, shape });
+            return Ok(Operand { memory: None, is_output: false, shape });
         }
         require(address.is_multiple_of(shape.element.size()), INVALID_VALUE)?;
         let memory = self.machine.memory.span(address, bytes)?;
         self.machine.check_reach(self.target.context, memory, access)?;
-        Ok(Operand { memory: Some(memory), shape })
+        Ok(Operand { memory: Some(memory), is_output: access == READ_WRITE, shape })
     }
 }

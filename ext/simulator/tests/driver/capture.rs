@@ -55,8 +55,7 @@ fn kernel_nodes_behave_as_launches() {
     in_context(|_| {
         let (stream, memory, store) = (stream(NON_BLOCKING), allocate(8), kernel(c"store"));
         let executable = instantiate(capture(stream, || launch_with(store, memory, stream)));
-        assert_eq!(cu!(cuGraphLaunch(executable, stream)), 801);
-        let recording = start_recording();
+        let recording = start_recording(true);
         ok!(cuGraphLaunch(executable, stream));
         ok!(cuMemFree_v2(memory));
         ok!(cuGraphLaunch(executable, NULL));

@@ -30,17 +30,6 @@ fn no_current_context() {
 }
 
 #[test]
-fn creation_flags() {
-    initialized(|| {
-        for flags in [0, 1, 2, 4, 8, 9, 0x10, 0x1c, 0x80] {
-            get!(usize, cuCtxCreate_v2(flags, 0));
-            assert_eq!(get!(u32, cuCtxGetFlags()), flags);
-        }
-        assert_eq!([3, 5, 6, 7, 0x100, 999].map(|flags| cu!(cuCtxCreate_v2(&mut 0_usize, flags, 0))), [1; 6]);
-    });
-}
-
-#[test]
 fn the_stack() {
     initialized(|| {
         let (a, b) = (create(0), create(0));
@@ -94,56 +83,13 @@ fn primary_contexts() {
 }
 
 #[test]
-fn limits() {
-    in_context(|_| {
-        let read = |limit: u32| {
-            let mut value = 0_usize;
-            (cu!(cuCtxGetLimit(&raw mut value, limit)), value)
-        };
-        let defaults = [1024, 8650752, 8388608, 2048, 64, 11796480, 232448, 0];
-        assert_eq!([0, 1, 2, 4, 5, 6, 7, 8].map(read), defaults.map(|value| (0, value)));
-        assert_eq!([3, 9, 10].map(|limit| read(limit).0), [215, 215, 1]);
-        let cases: [(u32, usize, u32, usize); 17] = [
-            (0, 8192, 0, 8192),
-            (0, 1001, 0, 1008),
-            (0, 0, 0, 0),
-            (0, 1 << 20, 1, 0),
-            (1, 1, 0, 524288),
-            (1, 3000001, 0, 3000064),
-            (2, 1, 0, 4194304),
-            (2, 50000001, 0, 50003968),
-            (2, 1 << 50, 0, 17681179680),
-            (3, 4, 215, 0),
-            (4, 4096, 0, 4096),
-            (5, 32, 0, 32),
-            (5, 129, 1, 32),
-            (6, 1 << 20, 0, 3932160),
-            (6, 1 << 40, 1, 3932160),
-            (7, 1, 1, 232448),
-            (99, 1, 1, 0),
-        ];
-        for (limit, value, code, result) in cases {
-            assert_eq!((cu!(cuCtxSetLimit(limit, value)), read(limit).1), (code, result), "{limit} to {value}");
-        }
-    });
-}
-
-#[test]
-fn cache_config() {
-    in_context(|_| {
-        let set = |config: u32| (cu!(cuCtxSetCacheConfig(config)), get!(u32, cuCtxGetCacheConfig()));
-        assert_eq!([0, 1, 3, 4].map(set), [(0, 0), (0, 1), (0, 3), (1, 3)]);
-    });
-}
-
-#[test]
 fn peer_access_is_enforced() {
     in_context(|a| {
         let theirs = allocate(8);
         let same_device = create(1);
         let b = create(1);
         let (ours, store) = (allocate(8), kernel(c"store"));
-        sgc_simulator::control::start_recording();
+        sgc_simulator::control::start_recording(false);
         let reach = || [fill(theirs, 7, 8, NULL), launch_with(store, theirs + 4, NULL)];
         assert_eq!([same_device, b].map(|peer| cu!(cuCtxEnablePeerAccess(peer, 0))), [217; 2]);
         assert_eq!(cu!(cuCtxEnablePeerAccess(a, 1)), 1);

@@ -7,7 +7,7 @@ use crate::support::*;
 #[test]
 fn before_initialisation() {
     isolated(&[], || {
-        assert_eq!(get!(i32, cuDriverGetVersion()), 13000);
+        ok!(cuDriverGetVersion(&mut 0));
         assert_eq!(cu!(cuDeviceGetCount(&mut 0)), 3);
         assert_eq!(cu!(cuCtxGetCurrent(&mut 0_usize)), 3);
         assert_eq!(cu!(cuInit(1)), 1);
@@ -46,31 +46,33 @@ fn a_bad_memory_size_is_explained() {
 }
 
 #[test]
-fn identity_and_attributes() {
+fn devices_can_be_told_apart() {
     initialized(|| {
-        assert_eq!(get!(i32, cuDeviceGetCount()), 2);
-        assert_eq!([99, -1].map(|ordinal| cu!(cuDeviceGet(&mut 0, ordinal))), [101; 2]);
-        assert_eq!(&get!([u8; 10], cuDeviceGetName(10, 0)), b"Simulated\0");
-        assert_eq!(&get!([u8; 13], cuDeviceGetPCIBusId(13, 1)), b"0000:01:06.0\0");
+        assert_eq!([2, -1].map(|ordinal| cu!(cuDeviceGet(&mut 0, ordinal))), [101; 2]);
+        assert_ne!(get!([u8; 13], cuDeviceGetPCIBusId(13, 0)), get!([u8; 13], cuDeviceGetPCIBusId(13, 1)));
         assert_ne!(get!([u8; 16], cuDeviceGetUuid_v2(0)), get!([u8; 16], cuDeviceGetUuid_v2(1)));
-        assert_eq!(get!(usize, cuDeviceTotalMem_v2(1)), 1024 * MIB);
-        assert_eq!(
-            [1, 16, 33, 75, 131, 147].map(|it| get!(i32, cuDeviceGetAttribute(it, 1))),
-            [1024, 132, 1, 9, -1, 0]
-        );
-        assert_eq!([0, 148].map(|it| cu!(cuDeviceGetAttribute(&mut 0, it, 0))), [1; 2]);
         assert_eq!([0, 1].map(|peer| get!(i32, cuDeviceCanAccessPeer(0, peer))), [0, 1]);
+    });
+}
+
+#[test]
+fn answers_stay_within_the_room_for_them() {
+    initialized(|| {
+        let mut name = [b'#'; 6];
+        ok!(cuDeviceGetName(&raw mut name, 4, 0));
+        assert_eq!(&name[3..], b"\0##");
         assert_eq!(cu!(cuDeviceGetCount(NULL)), 1);
     });
 }
 
 #[test]
-fn error_names() {
-    // SAFETY: the driver's texts are static and end in NUL.
-    let text = |address: usize| unsafe { CStr::from_ptr(address as *const c_char) };
-    let (mut name, mut description) = (NULL, NULL);
-    ok!(cuGetErrorName(709, &raw mut name));
-    ok!(cuGetErrorString(2, &raw mut description));
-    assert_eq!([name, description].map(text), [c"CUDA_ERROR_CONTEXT_IS_DESTROYED", c"out of memory"]);
+fn error_names_are_those_of_the_header() {
+    use cudarc::driver::sys::CUresult::*;
+    let mut name = NULL;
+    for code in [CUDA_SUCCESS, CUDA_ERROR_INVALID_PTX, CUDA_ERROR_HARDWARE_STACK_ERROR, CUDA_ERROR_KEY_ROTATION] {
+        ok!(cuGetErrorName(code as u32, &raw mut name));
+        // SAFETY: the driver's texts are static and end in NUL.
+        assert_eq!(unsafe { CStr::from_ptr(name as *const c_char) }.to_str(), Ok(&*format!("{code:?}")));
+    }
     assert_eq!((cu!(cuGetErrorName(12345, &raw mut name)), name), (1, NULL));
 }

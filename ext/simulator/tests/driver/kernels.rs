@@ -24,6 +24,53 @@ fn bad_images() {
 }
 
 #[test]
+fn declared_sizes_cost_no_memory() {
+    let peak = || {
+        let status = std::fs::read_to_string("/proc/self/status").unwrap();
+        status
+            .lines()
+            .find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse::<usize>().ok())
+            .unwrap()
+    };
+    in_context(|_| {
+        let before = peak();
+        let load = |text: &str| load(&CString::new(format!(".version 7.0\n.target sm_75\n{text}")).unwrap());
+        for (text, what) in [
+            (".entry k(.param .b8 p[4000000000]) { ret; }", "parameter space"),
+            (".entry k() { .local .b8 l[4000000000]; }", "local memory"),
+            (".entry k() { .param .b8 p[4000000000]; }", "local memory"),
+            (".entry k() { .shared .b8 s[4000000000]; st.shared.u8 [s], 1; }", "shared data"),
+            (".const .b8 c[4000000000];", "constant data"),
+        ] {
+            let (code, log) = load(text);
+            assert!(code == 218 && log.contains(what) && log.contains("4,000,000,000 bytes"), "{code} {log}");
+        }
+        assert_eq!(
+            load(".global .b8 g[900000000] = {1}; .entry k() { .reg .b32 %r<2000000000>; mov.u32 %r1999999999, 1; }").0,
+            0
+        );
+        assert!(peak() - before < 20_000, "{} kB", peak() - before);
+    });
+}
+
+#[test]
+fn a_kernel_that_needs_an_undefined_symbol_is_not_found() {
+    let text = c".version 7.0\n.target sm_75
+        .extern .func missing(); .extern .global .u32 absent; .extern .func free(.param .b64 p);
+        .func helper() { call missing; }
+        .entry calls() { call helper; }
+        .entry reads() { .reg .b32 r; ld.global.u32 r, [absent]; }
+        .entry frees() { call free, (0); }";
+    in_context(|_| {
+        let module = get!(usize, cuModuleLoadDataEx(text.as_ptr(), 0, NULL, NULL));
+        let codes =
+            [c"frees", c"reads", c"calls"].map(|name| cu!(cuModuleGetFunction(&mut 0_usize, module, name.as_ptr())));
+        assert_eq!(codes, [0, 500, 500]);
+        assert_eq!(sgc_simulator::control::explain(500).unwrap(), "It needs missing, which nothing defines");
+    });
+}
+
+#[test]
 fn symbols() {
     in_context(|_| {
         let module = module();
@@ -53,8 +100,7 @@ fn launch_checks() {
     in_context(|_| {
         let module = module();
         let empty = get!(usize, cuModuleGetFunction(module, c"empty".as_ptr()));
-        assert_eq!(launch_shaped(empty, 1, 1, 0), 801);
-        let recording = start_recording();
+        let recording = start_recording(false);
         for (grid, block, shared) in [(1, 1025, 0), (1, 0, 0), (0, 1, 0), (1, 1, 65536)] {
             assert_eq!(launch_shaped(empty, grid, block, shared), 1);
         }
@@ -91,9 +137,9 @@ fn recordings_overlap_and_hold_the_whole_launch() {
             let extra = [1, buffer.as_ptr() as usize, 2, &raw const size as usize, 0];
             cu!(cuLaunchKernelEx(&raw const config, store, NULL, &raw const extra))
         };
-        let first = start_recording();
+        let first = start_recording(false);
         assert_eq!(launch_with(store, 7, NULL), 0);
-        let second = start_recording();
+        let second = start_recording(false);
         assert_eq!(stop_recording(first)[0].arguments, 7_usize.to_ne_bytes());
         assert_eq!(
             [(4, 8), (3, 8), (4000, 8), (4, 4), (4, 16)].map(|it| configured(it.0, it.1)),
@@ -110,7 +156,7 @@ fn recordings_overlap_and_hold_the_whole_launch() {
             arguments: vec![9; 8],
         };
         assert_eq!(stop_recording(second), [expected]);
-        assert_eq!(configured(4, 8), 801);
+        assert_eq!(configured(4, 8), 0);
     });
 }
 

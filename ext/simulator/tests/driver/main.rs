@@ -11,3 +11,4 @@ mod kernels;
 mod libraries;
 mod memory;
 mod ordering;
+mod recorded;

@@ -30,7 +30,7 @@ fn bounds_and_frees() {
         assert_eq!([(); 2].map(|()| cu!(cuMemFree_v2(memory))), [0, 1]);
         assert_eq!(cu!(cuPointerGetAttribute(&mut 0_usize, 1, memory)), 1);
         assert_eq!(cu!(cuMemcpyAsync(&raw mut bytes, memory, 8_usize, NULL)), 1);
-        assert_eq!(allocate(1000), memory);
+        assert_ne!(allocate(1000), memory, "a dangling pointer must stay one");
         ok!(cuCtxPopCurrent_v2(NULL));
         ok!(cuMemFree_v2(memory));
     });

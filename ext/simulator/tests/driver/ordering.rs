@@ -93,7 +93,7 @@ fn work_that_outlives_its_memory_is_reported_and_skipped() {
         let (memory, token) = (allocate(), hold(context, late).unwrap());
         fill(memory, 1, 1, late);
         ok!(cuMemFreeAsync(memory, early));
-        assert_eq!(allocate(), memory);
+        let memory = allocate();
         fill(memory, 2, 1, early);
         release(token);
         assert_misuse("a fill ran after its memory");

@@ -61,10 +61,7 @@ module SGC
           end
 
           def launch
-            kernel = CU::CUModule.load_data(SQUARES).function("squares")
-            raise Skipped, "the simulated driver runs no kernels" if CU.simulated?
-
-            verify(kernel)
+            verify(CU::CUModule.load_data(SQUARES).function("squares"))
             "#{COUNT} threads gave the right results"
           end
 
@@ -72,7 +69,7 @@ module SGC
           def nvrtc
             if CU.available? && CU::CUContext.current
               kernel = CU::CUModule.compile(SQUARES_SOURCE, cache: false).function("squares")
-              verify(kernel) unless CU.simulated?
+              verify(kernel)
             else
               compile(SQUARES_SOURCE)
             end
