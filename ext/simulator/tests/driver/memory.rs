@@ -30,9 +30,10 @@ fn bounds_and_frees() {
         assert_eq!([(); 2].map(|()| cu!(cuMemFree_v2(memory))), [0, 1]);
         assert_eq!(cu!(cuPointerGetAttribute(&mut 0_usize, 1, memory)), 1);
         assert_eq!(cu!(cuMemcpyAsync(&raw mut bytes, memory, 8_usize, NULL)), 1);
-        assert_ne!(allocate(1000), memory, "a dangling pointer must stay one");
+        let next = allocate(1000);
+        assert_ne!(next, memory, "a dangling pointer must stay one");
         ok!(cuCtxPopCurrent_v2(NULL));
-        ok!(cuMemFree_v2(memory));
+        ok!(cuMemFree_v2(next));
     });
 }
 
