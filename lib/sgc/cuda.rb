@@ -31,7 +31,7 @@ module SGC
   module Internal
     {
       CompileRequest: "compile_request", ContextFlags: "context_flags", Files: "files",
-      OldLaunch: "old_launch", QuickCall: "quick_call",
+      OldLaunch: "old_launch",
       Settings: "settings", Source: "source", ThreadLocals: "thread_locals", Units: "units"
     }.each { |name, file| autoload name, "#{__dir__}/cuda/internal/#{file}" }
   end
@@ -70,23 +70,20 @@ module SGC
     module_function :driver_version
 
     class << self
-      # Never raises and does not initialise the driver, so a server may ask before it forks.
-      #
-      # @return [Boolean] whether there is a device to use
-      def available? = Internal::Native.available?
-
-      # @return [Boolean] whether `SGC_CUDA_DRIVER=simulated` is in effect
-      def simulated? = Internal::Native.simulated?
-
-      # @return [Boolean] false after a kernel fault or a late fork; then only a new process can use the GPU
-      def healthy? = Internal::Native.healthy?
+      # @!method available?
+      #   Never raises and does not initialise the driver, so a server may ask before it forks.
+      #   @return [Boolean] whether there is a device to use
+      # @!method simulated?
+      #   @return [Boolean] whether `SGC_CUDA_DRIVER=simulated` is in effect
+      # @!method healthy?
+      #   @return [Boolean] false after a kernel fault or a late fork; then only a new process can use the GPU
 
       # @example
       #   SGC::CU.libraries[:nvrtc] # => { version: "13.0", path: "/usr/local/cuda/lib64/libnvrtc.so.13" }
       # @return [Hash{Symbol => Hash, nil}] the `:version` and `:path` of `:driver`, `:runtime`, `:nvrtc`, `:cublas`,
       #   `:cusparse` and `:magma`, or nil for each that is not installed
       def libraries
-        Internal::Native.libraries.to_h { |name, version, path| [name.to_sym, version && { version:, path: }] }
+        native_libraries.to_h { |name, version, path| [name.to_sym, version && { version:, path: }] }
       end
     end
   end

@@ -1,4 +1,5 @@
-//! Safe Rust over the CUDA driver: ownership, waiting, launches and transfers.
+//! Safe Rust over the CUDA driver: ownership, waiting, launches and transfers. It knows neither Ruby nor what fills its
+//! table of entry points.
 //!
 //! The objects here are not `Send`. One thread at a time uses them, which in Ruby is the holder of the GVL, so the
 //! bookkeeping needs no locks. Calls that may block inside the driver run as jobs on helper threads, which see only
@@ -10,27 +11,27 @@
 // Handles are opaque to this crate: only the driver dereferences them.
 #![allow(clippy::not_unsafe_ptr_arg_deref)]
 
-mod api;
-mod context;
-mod device;
-mod error;
-mod kernel;
-mod library;
-mod linalg;
-mod memory;
-mod queue;
-mod runtime;
+// The layers, lowest first. Each uses only those above it in this list, which `spec/layers_spec.rb` checks.
+mod table;
 
-pub use context::{Context, Origin, current};
-pub use device::Device;
-pub use error::{Error, Kind, Result, code};
-pub use kernel::{Argument, Arguments, Extent, Function, Launch, Module, Plain, Program, generate};
-pub use library::{
-    Chooser, InstalledDriver, Source, available, driver_version, is_forked, libraries, load, reload, source,
-};
+mod context;
+
+mod queue;
+
+mod memory;
+
+mod kernel;
+
+mod linalg;
+
+pub use context::{Context, Device, Host, Origin, Runtime, available, current, jobs_in_flight, libraries};
+pub use kernel::{Argument, Arguments, Extent, Function, Launch, Module, Program, Shape, generate};
 pub use linalg::{Blas, Bound, Csr, Product, Sparse, Vector};
-pub use memory::{Allocator, Pool, Region, Transfer};
-pub use queue::{Event, Graph, Stream};
-pub use runtime::{Host, Runtime, jobs_in_flight};
+pub use memory::{Allocator, Pool, Region, Transfer, peer, reclaim};
+pub use queue::{Event, Graph, Stream, synchronize, unfinished_kernels};
 pub use sgc_compiler as compiler;
-pub use sgc_element::{Number, Scalar};
+use sgc_element::Number;
+pub use table::error::{Error, Kind, Result, code, is_healthy};
+pub use table::installed::InstalledDriver;
+pub use table::source::{Chooser, Source, driver_version, is_forked, load, loaded, reload};
+use table::{api, error, source};

@@ -40,7 +40,12 @@ fn function_parameters(argument: &Node) -> Option<&[Node]> {
 }
 
 fn describe(types: &[Node]) -> Vec<SourceParameter> {
-    types.iter().map(|node| SourceParameter { kind: classify::parameter(node), spelling: node.to_string() }).collect()
+    let parameter = |node| SourceParameter {
+        kind: classify::parameter(node),
+        spelling: node.to_string(),
+        pointee: classify::pointee(node),
+    };
+    types.iter().map(parameter).collect()
 }
 
 /// In relocatable code, a `static` symbol starts with `__nv_static_`, the length of a file's tag, and that tag.

@@ -24,6 +24,15 @@ pub struct SourceParameter {
     pub kind: SourceType,
     /// The type for people, such as `const float*`.
     pub spelling: String,
+    pub pointee: Pointee,
+}
+
+/// What a pointer's type says of the memory behind it. For other parameters it says nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Pointee {
+    /// In bytes, where a name tells.
+    pub alignment: Option<usize>,
+    pub is_const: bool,
 }
 
 /// A mangled name, read.

@@ -187,6 +187,13 @@ proptest! {
         for ((code, spelling, kind), prefix) in parameters {
             symbol += &mangle(&format!("{prefix}{code}"), &mut seen);
             let stars = prefix.matches('P').count();
+            let alignment = match (stars, kind) {
+                (1, Scalar(base) | Vector { base, lanes: 3 }) => Some(base.size()),
+                (1, Vector { base, lanes }) => Some(16.min(base.size() * lanes)),
+                (2, _) => Some(8),
+                _ => None,
+            };
+            let pointee = sgc_image::Pointee { alignment, is_const: prefix == "PK" };
             let kind = match (stars, kind) {
                 (0, _) => kind,
                 (1, Scalar(base) | Vector { base, .. }) => Pointer(Some(base)),
@@ -194,7 +201,7 @@ proptest! {
             };
             let qualifier = if prefix.ends_with('K') { "const " } else { "" };
             let spelling = format!("{qualifier}{spelling}{}", "*".repeat(stars));
-            expected.push(sgc_image::SourceParameter { kind, spelling });
+            expected.push(sgc_image::SourceParameter { kind, spelling, pointee });
         }
         let demangled = demangle(&symbol).unwrap();
         prop_assert_eq!((demangled.name, demangled.parameters), (path.join("::"), Some(expected)));

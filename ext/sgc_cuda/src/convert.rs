@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use magnus::prelude::*;
-use magnus::{Float, Integer, RArray, RClass, RString, Symbol, Value};
-use sgc_driver::{Kind, Number};
+use magnus::{Float, Integer, RArray, RClass, RString, Range, Symbol, Value};
+use sgc_driver::Kind;
+use sgc_element::Number;
 
 use crate::error::{Error, Result, fail};
 use crate::ruby::{lease, raw, vm};
@@ -179,7 +180,7 @@ macro_rules! built_in {
     )*};
 }
 
-built_in!(RString "a String" RArray "an Array" RClass "a Class");
+built_in!(RString "a String" RArray "an Array" RClass "a Class" Range "a Range");
 
 /// A copy of a String's bytes.
 pub struct Bytes(pub Vec<u8>);

@@ -76,7 +76,8 @@ impl Error {
             Kind::Range => return magnus::Error::new(ruby.exception_range_error(), message),
             Kind::Index => return magnus::Error::new(ruby.exception_index_error(), message),
             Kind::Driver(code) if code::is_fault(code) && !crate::source::clear_fault(code) => {
-                let kernels: Vec<_> = host::runtime().unfinished_kernels().iter().map(ToString::to_string).collect();
+                let kernels: Vec<_> =
+                    sgc_driver::unfinished_kernels(host::runtime()).iter().map(ToString::to_string).collect();
                 errors().and_then(|it| it.funcall("raise_fault", (code, message, kernels)))
             }
             Kind::Driver(code) => errors().and_then(|it| it.funcall("driver", (code, message))),

@@ -42,6 +42,10 @@ impl Host for Interpreter {
         slept.map_err(|error| error.0)
     }
 
+    fn nap(&self) {
+        raw::nap();
+    }
+
     fn is_alone(&self) -> bool {
         raw::is_alone()
     }

@@ -1,7 +1,7 @@
 //! The native extension of the sgc-cuda gem: the driver crate as Ruby classes.
 //!
-//! Methods that need no Ruby around them are defined on the public classes. The rest are functions of the private
-//! `SGC::Internal::Native`, which `lib/` calls.
+//! Each file in `classes/` defines one class's methods. Those that need keywords or defaults are private, start with
+//! `native_`, and are called by that class's file in `lib/`. What belongs to no one class is on `SGC::Internal::Native`.
 
 mod classes;
 mod convert;

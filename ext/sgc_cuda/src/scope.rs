@@ -36,6 +36,8 @@ pub struct Frame {
 #[derive(Default)]
 struct Stack {
     frames: RefCell<Vec<Frame>>,
+    /// The innermost stream that was selected for the context on top, unless that is its default stream.
+    stream: Cell<Option<StreamObj>>,
     /// The stream of the capture block that the Fiber is in.
     capture: Cell<Option<StreamObj>>,
 }
@@ -92,6 +94,8 @@ impl Stack {
         current::install(top.map(|frame| &**frame.context))?;
         frames.truncate(kept);
         frames.extend(added);
+        drop(frames);
+        self.stream.set(self.innermost(|frame| frame.stream).filter(|stream| !stream.is_default()));
         Ok(())
     }
 }
@@ -164,7 +168,12 @@ const HOW_TO_GET_ONE: &str = "call CUDevice.get(0).select, CUContext.create(devi
 /// The current stream, unless that is a default stream.
 #[inline(always)]
 pub fn stream() -> Result<Option<Rc<Stream>>> {
-    Ok(stack()?.innermost(|frame| frame.stream).filter(|stream| !stream.is_default()).map(|stream| (*stream).clone()))
+    Ok(stack()?.stream.get().map(|stream| (*stream).clone()))
+}
+
+/// The stream that a `with` block or a stream context has made current.
+pub fn selected_stream() -> Result<Option<StreamObj>> {
+    Ok(stack()?.innermost(|frame| frame.stream))
 }
 
 #[inline(always)]
@@ -203,7 +212,7 @@ pub fn replace_top(context: Option<ContextObj>, stream: Option<StreamObj>, owner
 }
 
 /// Yields `argument` with a frame pushed on a copy of the stack. No interrupt can come between that and restoring.
-fn with(
+pub fn with(
     argument: Value,
     context: ContextObj,
     stream: Option<StreamObj>,
@@ -228,7 +237,7 @@ fn with(
     result
 }
 
-fn contexts() -> Result<RArray> {
+pub fn contexts() -> Result<RArray> {
     runtime().initialise()?;
     let (stack, contexts) = (stack()?, vm().ary_new());
     let frames = stack.frames.borrow().clone();
@@ -265,9 +274,11 @@ impl FromRuby for OldStream {
 pub fn init(namespaces: &Namespaces) {
     namespaces
         .native
-        .function(c"with", with)
-        .function(c"select", replace_top)
-        .function(c"stack", contexts)
-        .function(c"stream_context", owner)
-        .function(c"selected_stream", || Ok(stack()?.innermost(|frame| frame.stream)));
+        .function(c"with_stream_context", |owner: Value, context: ContextObj, stream: StreamObj| {
+            with(owner, context, Some(stream), Some(owner), false)
+        })
+        .function(c"select_stream_context", |owner: Value, context: ContextObj, stream: StreamObj| {
+            replace_top(Some(context), Some(stream), Some(owner))
+        })
+        .function(c"stream_context", owner);
 }

@@ -2,6 +2,7 @@
 
 use std::ffi::{OsString, c_void};
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use sgc_driver::{Chooser, Error, InstalledDriver, Result, Source, code};
 use sgc_loader::table::{self, Slot};
@@ -9,6 +10,9 @@ use sgc_loader::toolkit::Component;
 use sgc_simulator::control;
 
 pub const CHOOSER: Chooser = Chooser { choose, alternative: "set SGC_CUDA_DRIVER=simulated to work without a GPU" };
+
+/// A simulated stream takes any amount of work, so that a spec can queue all it likes behind a hold.
+pub static SIMULATED_QUEUE_DEPTH: AtomicU64 = AtomicU64::new(u64::MAX);
 
 fn setting() -> Option<OsString> {
     std::env::var_os("SGC_CUDA_DRIVER").filter(|value| !value.is_empty())
@@ -27,7 +31,7 @@ fn choose() -> Result<Box<dyn Source>> {
 }
 
 pub fn is_simulated() -> bool {
-    sgc_driver::source().map_or_else(wants_simulator, |loaded| loaded.path().is_none())
+    sgc_driver::loaded().map_or_else(wants_simulator, |loaded| loaded.path().is_none())
 }
 
 /// For a kernel's fault that is about to be raised. Tells whether the driver is usable from here on.
@@ -95,5 +99,9 @@ impl Source for Simulated {
 
     fn has_fast_kernels(&self) -> bool {
         false
+    }
+
+    fn queue_depth(&self) -> u64 {
+        SIMULATED_QUEUE_DEPTH.load(Ordering::Relaxed)
     }
 }

@@ -12,7 +12,7 @@ module SGC
 
       # @param stream [CUStream, nil]
       # @return [CUBlas]
-      def self.new(stream = nil) = Internal::Native.blas_new(stream || CUStream.current)
+      def self.new(stream = nil) = native_new(stream || CUStream.current)
 
       # @!method version
       #   @return [String] the library's own
@@ -37,7 +37,7 @@ module SGC
       #
       # @return [CUDeviceArray] `y`
       def gemv(a, x, y, m:, n:, alpha: 1, beta: 0, transpose_a: false)
-        Internal::Native.gemv(self, a, x, y, [m, n, 1, alpha, beta, transpose_a, false])
+        native_gemv(a, x, y, m, n, alpha, beta, transpose_a)
       end
 
       # `c = alpha * a * b + beta * c`, where after any transposing `a` is `m` by `k` and `b` is `k` by `n`.
@@ -45,7 +45,7 @@ module SGC
       #
       # @return [CUDeviceArray] `c`
       def gemm(a, b, c, m:, n:, k:, alpha: 1, beta: 0, transpose_a: false, transpose_b: false)
-        Internal::Native.gemm(self, a, b, c, [m, n, k, alpha, beta, transpose_a, transpose_b])
+        native_gemm(a, b, c, m, n, k, alpha, beta, transpose_a, transpose_b)
       end
 
       private

@@ -21,7 +21,7 @@ module SGC
         # @param size [Integer]
         # @param pinned [Boolean] page-locked, in the current context; otherwise it needs no driver
         # @return [Buffer] zeroed
-        def new(type, size, pinned: false) = Internal::Native.buffer_new(self, type, size, pinned)
+        def new(type, size, pinned: false) = native_new(type, size, pinned)
 
         # @param type [Symbol]
         # @param data [Object] whatever {CU::CUDeviceArray.from} takes
@@ -38,15 +38,14 @@ module SGC
       #   @param index [Integer, Range]
       #   @return [Numeric, Buffer, nil] an element; or a view, for a Range or a start and a length
       #   @raise [IndexError] for an index outside `0...size`
+      # @!method pinned?
+      #   @return [Boolean]
       # @!method []=(index, value)
       #   @raise [IndexError] for an index outside `0...size`
 
       # @param index [Integer] in elements
       # @return [MemoryPointer]
-      def offset(index) = Internal::Native.offset(self, index_of(index) * element_size)
-
-      # @return [Boolean]
-      def pinned? = Internal::Native.pinned?(self)
+      def offset(index) = native_offset(index_of(index) * element_size)
 
       # @return [Buffer] a copy of the contents
       def dup = self.class.from(type, self, pinned: pinned?)
@@ -73,7 +72,7 @@ module SGC
       # YARD drops directives that stand right above `private`.
       private
 
-      def identity = Internal::Native.place_facts(self)
+      def identity = native_identity
 
       def details = "0x#{identity.last.to_s(16)}"
     end

@@ -39,58 +39,51 @@ module SGC
         # @param device [CUDevice]
         # @yieldparam context [CUContext]
         # @return [CUContext, Object] the context, or the block's value
-        def create(flags = 0, device, &block) # rubocop:disable Style/OptionalArguments
-          context = Native.context_create(device, Internal::ContextFlags.encode(flags))
-          block ? Internal.destroy_after(context) { context.with(&block) } : context.push_current
-        end
+        def create(flags = 0, device, &) = native_create(device, Internal::ContextFlags.encode(flags), &) # rubocop:disable Style/OptionalArguments
 
         # @return [Array<CUContext>] this thread's stack, bottom first
-        def stack = Native.stack
+        def stack = native_stack
 
         # (see #api_version)
-        def api_version = required.api_version
+        def api_version = native_required.api_version
 
         # (see #device)
-        def device = required.device
+        def device = native_required.device
 
         # (see #limit=)
         def limit=(*name_and_value)
-          required.limit = name_and_value.flatten
+          native_required.limit = name_and_value.flatten
         end
 
         # (see #set_limit)
-        def set_limit(name, value) = required.set_limit(name, value)
+        def set_limit(name, value) = native_required.set_limit(name, value)
 
         # (see #limits)
-        def limits = required.limits
+        def limits = native_required.limits
 
         # (see #limits=)
         def limits=(limits)
-          required.limits = limits
+          native_required.limits = limits
         end
 
         # (see #cache_config)
-        def cache_config = required.cache_config
+        def cache_config = native_required.cache_config
 
         # (see #cache_config=)
         def cache_config=(config)
-          required.cache_config = config
+          native_required.cache_config = config
         end
 
         # (see #synchronize)
-        def synchronize(timeout: nil) = Native.context_synchronize(nil, timeout)
+        def synchronize(timeout: nil) = native_synchronize(timeout)
 
         # @param (see #enable_peer_access)
         # @return [Class] the class
-        def enable_peer_access(peer, flags = 0) = tap { required.enable_peer_access(peer, flags) }
+        def enable_peer_access(peer, flags = 0) = tap { native_required.enable_peer_access(peer, flags) }
 
         # @param (see #disable_peer_access)
         # @return [Class] the class
-        def disable_peer_access(peer) = tap { required.disable_peer_access(peer) }
-
-        private
-
-        def required = Native.context_required
+        def disable_peer_access(peer) = tap { native_required.disable_peer_access(peer) }
       end
 
       # @!method push_current
@@ -113,12 +106,10 @@ module SGC
       #   @return [Integer]
       # @!method device
       #   @return [CUDevice]
-
-      # Makes it current for the block, in this Fiber. The stack is restored however the block ends.
-      #
-      # @yieldparam context [CUContext]
-      # @return [Object] the block's value
-      def with(&) = Native.with(self, self, nil, nil, false, &)
+      # @!method with
+      #   Makes it current for the block, in this Fiber. The stack is restored however the block ends.
+      #   @yieldparam context [CUContext]
+      #   @return [Object] the block's value
 
       # @return [Boolean]
       def current? = CUContext.current == self
@@ -129,11 +120,11 @@ module SGC
       # @return [self]
       def attach(flags = 0)
         Internal.check_no_flags(flags, "attach")
-        tap { Native.context_attach(self) }
+        tap { native_attach }
       end
 
       # @return [Array<Symbol>] its {CUContextFlags}
-      def flags = Internal::ContextFlags.decode(Native.context_flags(self))
+      def flags = Internal::ContextFlags.decode(native_flags)
 
       # @example
       #   context.limit = :STACK_SIZE, 8192
@@ -155,7 +146,7 @@ module SGC
       # @return [Integer] what the driver stored, which it may have rounded
       def set_limit(name, value)
         code, value = checked_limit(name, value)
-        Native.set_limit(self, code, CULimit[code] || code.to_s, value)
+        native_set_limit(code, CULimit[code] || code.to_s, value)
         limit(code)
       end
 
@@ -176,11 +167,11 @@ module SGC
       end
 
       # @return [Symbol] a {CUFunctionCache}
-      def cache_config = CUFunctionCache[Native.cache_config(self)]
+      def cache_config = CUFunctionCache[native_cache_config]
 
       # @param config [Symbol, Integer] a {CUFunctionCache}
       def cache_config=(config)
-        Native.set_cache_config(self, Internal::Enum.code(CUFunctionCache, config))
+        native_set_cache_config(Internal::Enum.code(CUFunctionCache, config))
       end
 
       # Waits for all the context's work.
@@ -188,18 +179,18 @@ module SGC
       # @param timeout [Numeric, nil] seconds
       # @return [nil]
       # @raise [CUTimeoutError] if the work takes longer; it goes on
-      def synchronize(timeout: nil) = Native.context_synchronize(self, timeout)
+      def synchronize(timeout: nil) = native_synchronize(timeout)
 
       # Lets this context's kernels use the memory of `peer`, pool memory included.
       #
       # @param peer [CUContext] on another device
       # @param flags [Integer] must be 0
       # @return [self]
-      def enable_peer_access(peer, flags = 0) = tap { Native.enable_peer_access(self, peer, flags) }
+      def enable_peer_access(peer, flags = 0) = tap { native_enable_peer_access(peer, flags) }
 
       # @param peer [CUContext]
       # @return [self]
-      def disable_peer_access(peer) = tap { Native.disable_peer_access(self, peer) }
+      def disable_peer_access(peer) = tap { native_disable_peer_access(peer) }
 
       private
 
@@ -207,12 +198,12 @@ module SGC
 
       def checked_limit(name, value) = [Internal.limit_code(name), Native.unsigned(value, "the limit's value", 64)]
 
-      def identity = Native.context_facts(self).first
+      def identity = native_serial
 
       def details
-        serial, ordinal, foreign = Native.context_facts(self)
-        kind = primary? ? "primary" : "##{serial}"
-        [kind, "device=#{ordinal}", ("foreign" if foreign), destroyed? ? "destroyed" : ("current" if current?)]
+        kind = primary? ? "primary" : "##{native_serial}"
+        state = destroyed? ? "destroyed" : ("current" if current?)
+        [kind, "device=#{native_ordinal}", ("foreign" if native_foreign?), state]
       end
     end
   end

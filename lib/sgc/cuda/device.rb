@@ -39,11 +39,11 @@ module SGC
         # @param device [CUDevice] by default that of the current context
         # @param peer [CUDevice]
         # @return [Boolean] whether `device` can be given access to the memory of `peer`
-        def can_access_peer?(device = CUContext.device, peer) = Internal::Native.can_access_peer?(device, peer) # rubocop:disable Style/OptionalArguments
+        def can_access_peer?(device = CUContext.device, peer) = native_can_access_peer?(device, peer) # rubocop:disable Style/OptionalArguments
 
         # @param nbytes [Integer]
         # @return [CUDevicePtr] unset memory in the current context
-        def malloc(nbytes) = Internal::Native.malloc(nbytes)
+        def malloc(nbytes) = native_malloc(nbytes)
       end
 
       # @!method ordinal
@@ -64,13 +64,13 @@ module SGC
 
       # @param name [Symbol, Integer] a {CUDeviceAttribute}
       # @return [Integer]
-      def attribute(name) = Internal::Native.device_attribute(self, Internal::Enum.code(CUDeviceAttribute, name))
+      def attribute(name) = native_attribute(Internal::Enum.code(CUDeviceAttribute, name))
 
       # @return [Hash{Symbol => Integer}] every attribute that the driver knows
       def attributes = Internal::Settings.read(CUDeviceAttribute) { |code| attribute(code) }
 
       # @return [String] as nvidia-smi prints it
-      def uuid = "GPU-#{Internal::Native.device_uuid(self).pack("C*").unpack("H8H4H4H4H12").join("-")}"
+      def uuid = "GPU-#{native_uuid.pack("C*").unpack("H8H4H4H4H12").join("-")}"
 
       # @return [Hash{Symbol => Integer}] such as `{ major: 9, minor: 0 }`
       def compute_capability

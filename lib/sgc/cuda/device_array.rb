@@ -27,7 +27,7 @@ module SGC
         # @param memory [:device, :managed]
         # @param allocator [CUMemoryPool, :plain, nil] by default the current stream context's, or the default pool
         # @return [CUDeviceArray] with its contents unset
-        def new(type, size, memory: :device, allocator: nil) = Native.array_new(self, type, size, memory, allocator)
+        def new(type, size, memory: :device, allocator: nil) = native_new(type, size, memory, allocator)
 
         # @param (see .new)
         # @return [CUDeviceArray]
@@ -67,7 +67,7 @@ module SGC
         # @param step [Numeric]
         # @return [CUDeviceArray] `first + i * step` at each index
         def ascending(type, size, first = 0, step = 1, memory: :device, allocator: nil)
-          Native.array_ascending(self, type, size, memory, allocator, first, step)
+          native_ascending(type, size, memory, allocator, first, step)
         end
 
         # @param (see .new)
@@ -91,29 +91,38 @@ module SGC
         # @param seed [Integer, nil] by default drawn from the current stream context's `random`, or from `Random`
         # @return [CUDeviceArray] uniform over the range
         def random(type, size, range, seed: nil, memory: :device, allocator: nil)
-          Native.array_random(self, type, size, memory, allocator, [*draw(range, seed), false])
+          native_random(type, size, memory, allocator, bounded(range), seed_from(seed), false)
         end
 
         # @param (see .random)
         # @return [CUDeviceArray] what {.random} gives, sorted
         def sorted_random(type, size, range, seed: nil, memory: :device, allocator: nil)
-          Native.array_random(self, type, size, memory, allocator, [*draw(range, seed), true])
+          native_random(type, size, memory, allocator, bounded(range), seed_from(seed), true)
         end
 
         private
 
-        def draw(range, seed)
+        def bounded(range)
           ends = [Internal.check_type(range, Range, "the range").begin, range.end]
           raise ArgumentError, "a random range needs both ends, not #{range.inspect}" if ends.include?(nil)
 
+          range
+        end
+
+        def seed_from(seed)
           seed ||= (Native.stream_context&.random || Random).rand(SEEDS)
-          seed = Random.new(seed).rand(SEEDS) unless SEEDS.cover?(Internal.check_type(seed, Integer, "the seed"))
-          [ends, range.exclude_end?, seed]
+          SEEDS.cover?(Internal.check_type(seed, Integer, "the seed")) ? seed : Random.new(seed).rand(SEEDS)
         end
       end
 
       # @!method context
       #   @return [CUContext]
+      # @!method managed?
+      #   @return [Boolean] whether the host sees the memory too
+      # @!method [](*where)
+      #   Indexes as an Array does. Reading an element waits for the work queued on it.
+      #   @param where [Integer, Range, Array(Integer, Integer)]
+      #   @return [Numeric, CUDeviceArray, nil] an element; or a view, for a Range or a start and a length
       # @!method address
       #   @return [Integer]
       # @!method offset(bytes)
@@ -125,15 +134,6 @@ module SGC
 
       # (see CUDevicePtr#attribute)
       def attribute(name) = pointer.attribute(name)
-
-      # @return [Boolean] whether the host sees the memory too
-      def managed? = Native.managed?(self)
-
-      # Indexes as an Array does. Reading an element waits for the work queued on it.
-      #
-      # @param where [Integer, Range, Array(Integer, Integer)]
-      # @return [Numeric, CUDeviceArray, nil] an element; or a view, for a Range or a start and a length
-      def [](*where) = one_index?(where) ? slice_view(where.first, 1)&.to_a&.first : slice_view(*where)
 
       # Sets an element to a number, or a Range or a start and a length to as many elements.
       #

@@ -14,9 +14,6 @@ module SGC
 
       made_by "CUDevice.malloc or CUDeviceArray#pointer"
 
-      Native = Internal::Native
-      private_constant :Native
-
       # @!method self.wrap(address, nbytes)
       #   Another library's memory, in the current context. The gem never frees it, and trusts both numbers.
       #   @param address [Integer]
@@ -40,26 +37,26 @@ module SGC
       # @return [CUContext, Symbol, CUDevicePtr, MemoryPointer, Integer] the first four for `:CONTEXT`, `:MEMORY_TYPE`,
       #   `:DEVICE_POINTER` and `:HOST_POINTER`
       def attribute(name)
-        Native.check(self)
+        Internal::Native.check(self)
         code = Internal::Enum.code(CUPointerAttribute, name)
         case CUPointerAttribute[code]
-        when :CONTEXT then Native.context_of(self)
-        when :MEMORY_TYPE then CUMemoryType[Native.pointer_attribute(self, code)]
+        when :CONTEXT then native_context
+        when :MEMORY_TYPE then CUMemoryType[native_attribute(code)]
         when :DEVICE_POINTER then offset(0)
         when :HOST_POINTER then host_pointer
-        else Native.pointer_attribute(self, code)
+        else native_attribute(code)
         end
       end
 
       private
 
       def host_pointer
-        raise CUInvalidValueError, "device-only memory has no host pointer" unless Native.managed?(self)
+        raise CUInvalidValueError, "device-only memory has no host pointer" unless native_managed?
 
-        Native.host_pointer(self)
+        native_host_pointer
       end
 
-      def identity = Native.place_facts(self)
+      def identity = native_identity
 
       def details = ["0x#{identity.last.to_s(16)}", freed? ? "freed" : Internal::Units.bytes(nbytes)]
     end

@@ -19,10 +19,7 @@ module SGC
       # @param flags [Array<Integer, Symbol, Array>] {CUEventFlags}
       # @yieldparam event [CUEvent]
       # @return [CUEvent, Object] the event, or the block's value
-      def self.create(*flags, &block)
-        event = Internal::Native.event_create(CUEventFlags.value(:DEFAULT, flags))
-        block ? Internal.destroy_after(event, &block) : event
-      end
+      def self.create(*flags, &) = native_create(CUEventFlags.value(:DEFAULT, flags), &)
 
       # @!method self.elapsed_time(start, stop)
       #   @param start [CUEvent]
@@ -38,19 +35,19 @@ module SGC
 
       # @param stream [CUStream, nil]
       # @return [self]
-      def record(stream = nil) = Internal::Native.event_record(self, stream)
+      def record(stream = nil) = native_record(stream)
 
       # @param timeout [Numeric, nil] seconds
       # @return [self]
       # @raise [CUTimeoutError] if the work takes longer; it goes on
-      def synchronize(timeout: nil) = Internal::Native.event_synchronize(self, timeout)
+      def synchronize(timeout: nil) = native_synchronize(timeout)
 
       private
 
       def details
         return "destroyed" if destroyed?
 
-        Internal::Native.event_recorded?(self) ? "recorded" : "unrecorded"
+        native_recorded? ? "recorded" : "unrecorded"
       end
     end
   end

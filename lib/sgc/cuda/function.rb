@@ -16,6 +16,33 @@ module SGC
       Native = Internal::Native
       private_constant :Native
 
+      # A kernel with a shape. Its launches check their arguments as {CUFunction#call} does.
+      #
+      # @example
+      #   step = saxpy.bind(threads: x.size)
+      #   100.times { step.call(2, x, y, x.size) }
+      class Bound
+        include Internal::Handle
+        extend Internal::NoConstructor
+
+        made_by "CUFunction#bind"
+
+        # @!method call(*arguments)
+        #   Queues a launch, on the stream that was bound, or else on the one that is current now.
+        #   @return [self]
+        # @!method function
+        #   @return [CUFunction]
+        # @!method grid
+        #   @return [Array(Integer, Integer, Integer)] zeros for no threads
+        # @!method block
+        #   @return [Array(Integer, Integer, Integer)]
+
+        # YARD drops directives that stand right above `private`.
+        private
+
+        def details = [function.signature, "grid=#{grid.join("x")}", "block=#{block.join("x")}"]
+      end
+
       # @!method call(*arguments, grid:, block:, threads:, shared: 0, stream: nil, cluster: nil, cooperative: false)
       #   Queues a launch. Give `threads:`, or `grid:` and `block:`.
       #   @param grid [Integer, Array<Integer>] blocks, in up to three dimensions
@@ -26,6 +53,9 @@ module SGC
       #   @param cluster [Integer, Array<Integer>, nil] blocks in a cluster
       #   @param cooperative [Boolean] whether the whole grid may synchronise
       #   @return [self]
+      # @!method bind(grid:, block:, threads:, shared: 0, stream: nil, cluster: nil, cooperative: false)
+      #   Checks a shape once, for launches that then have no keywords to sort out. It takes those of {#call}.
+      #   @return [Bound]
       # @!method launch_kernel(grid_x, grid_y, grid_z, block_x, block_y, block_z, shared, stream, params)
       #   Queues a launch.
       #   @param params [Array] the kernel's arguments
@@ -37,11 +67,11 @@ module SGC
 
       # @param name [Symbol, Integer] a {CUFunctionAttribute}
       # @return [Integer]
-      def attribute(name) = Native.function_attribute(self, Internal::Enum.code(CUFunctionAttribute, name))
+      def attribute(name) = native_attribute(Internal::Enum.code(CUFunctionAttribute, name))
 
       # @param config [Symbol, Integer] a {CUFunctionCache}
       def cache_config=(config)
-        Native.function_cache_config(self, Internal::Enum.code(CUFunctionCache, config))
+        native_set_cache_config(Internal::Enum.code(CUFunctionCache, config))
       end
 
       # @return [Integer] the virtual architecture that it was compiled for, on the scale of {CUDevice#arch_version}
@@ -50,14 +80,11 @@ module SGC
       # @param block [Integer, Array<Integer>]
       # @param shared [Integer] bytes of dynamic shared memory
       # @return [Hash] `:blocks_per_multiprocessor`, and the `:fraction` of a multiprocessor's warps that they fill
-      def occupancy(block:,
-                    shared: 0)
-        %i[blocks_per_multiprocessor fraction].zip(Native.occupancy(self, block, shared)).to_h
-      end
+      def occupancy(block:, shared: 0) = %i[blocks_per_multiprocessor fraction].zip(native_occupancy(block, shared)).to_h
 
       # @param shared [Integer] bytes of dynamic shared memory
       # @return [Integer] the threads in a block that give the best occupancy
-      def best_block_size(shared: 0) = Native.best_block_size(self, shared)
+      def best_block_size(shared: 0) = native_best_block_size(shared)
 
       # @!group Old-style launches
 
@@ -112,17 +139,22 @@ module SGC
       # @param (see #launch_grid)
       # @param stream [CUStream, nil]
       # @return [self]
-      def launch_grid_async(x, y = 1, stream) = old_launch.launch(self, [x, y], stream) # rubocop:disable Style/OptionalArguments
+      def launch_grid_async(x, y = 1, stream) # rubocop:disable Style/OptionalArguments
+        old = old_launch
+        return native_launch([x, y], old.block, old.shared, stream, *old.bytes_and_places) unless old.matching_values
+
+        launch_kernel(x, y, 1, *[*old.block, 1, 1].first(3), old.shared, stream, old.matching_values)
+      end
 
       # @!endgroup
 
       private
 
-      def old_launch = @old_launch ||= Internal::OldLaunch.new
+      def old_launch = @old_launch ||= Internal::OldLaunch.new(native_parameter_count)
 
-      def identity = Native.function_identity(self)
+      def identity = native_identity
 
-      def details = [signature, ("unloaded" if Native.function_unloaded?(self))]
+      def details = [signature, ("unloaded" if native_unloaded?)]
     end
   end
 end

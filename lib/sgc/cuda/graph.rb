@@ -13,29 +13,15 @@ module SGC
 
       made_by "CUGraph.capture"
 
-      Native = Internal::Native
-      private_constant :Native
-
-      # A capture is a stream that records, and that is destroyed however the block ends.
-      module Capture
-        def self.run(context, block)
-          raise ArgumentError, "a capture needs a block" unless block
-
-          Internal.destroy_after(Native.capture_begin(context)) do |stream|
-            Native.with(stream, stream.context, stream, nil, true, &block)
-            yield stream
-          end
-        end
-      end
-      private_constant :Capture
-
-      # Records the block's work instead of running it. Scalar arguments are frozen in; memory is kept alive.
-      # Inside the block, allocation, waits, pageable copies and other streams raise.
-      #
-      # @yieldparam stream [CUStream] current for the block, and destroyed afterwards
-      # @return [CUGraph]
-      def self.capture(&block) = Capture.run(nil, block) { |stream| Native.graph_from_capture(stream) }
-
+      # @!method self.capture
+      #   Records the block's work instead of running it. Scalar arguments are frozen in; memory is kept alive.
+      #   Inside the block, allocation, waits, pageable copies and other streams raise.
+      #   @yieldparam stream [CUStream] current for the block, and destroyed afterwards
+      #   @return [CUGraph]
+      # @!method update
+      #   Records again, and patches the graph in place if the steps are alike. If the block raises, the old work stays.
+      #   @yieldparam stream [CUStream]
+      #   @return [self]
       # @!method destroy
       #   @return [nil]
       # @!method destroyed?
@@ -44,17 +30,11 @@ module SGC
       # @param stream [CUStream, nil]
       # @return [self]
       # @raise [CUInvalidValueError] if memory that it uses has been freed
-      def launch(stream: nil) = Native.graph_launch(self, stream)
-
-      # Records again, and patches the graph in place if the steps are alike. If the block raises, the old work stays.
-      #
-      # @yieldparam stream [CUStream]
-      # @return [self]
-      def update(&block) = Capture.run(Native.graph_context(self), block) { |stream| Native.graph_update(self, stream) }
+      def launch(stream: nil) = native_launch(stream)
 
       # @return [String] its steps in Graphviz's language
       def to_dot
-        steps = Native.graph_steps(self)
+        steps = native_steps
         nodes = steps.each_with_index.map { |label, index| %(  step#{index} [label="#{escape(label)}"];\n) }
         edges = (1...steps.size).map { |index| "  step#{index - 1} -> step#{index};\n" }
         "digraph {\n  node [shape=box];\n#{nodes.join}#{edges.join}}\n"
@@ -67,7 +47,7 @@ module SGC
       def details
         return "destroyed" if destroyed?
 
-        count = Native.graph_steps(self).size
+        count = native_steps.size
         "#{count} #{count == 1 ? "step" : "steps"}"
       end
     end

@@ -77,7 +77,7 @@ module SGC
       def memset_async(to, byte, nbytes, stream = nil) = Native.memset(to, byte, nbytes, stream, true)
 
       # @return [Hash{Symbol => Integer}] the `:free` and `:total` bytes of the current context's device
-      def mem_info = %i[free total].zip(Native.mem_info(nil)).to_h
+      def mem_info = %i[free total].zip(Native.mem_info).to_h
     end
   end
 end

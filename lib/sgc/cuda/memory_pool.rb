@@ -17,7 +17,7 @@ module SGC
       class << self
         # @param device [CUDevice, Integer, nil] by default the current one
         # @return [CUMemoryPool] the pool that arrays use unless told otherwise; it keeps all that it has reserved
-        def default(device = nil) = Internal::Native.pool_default(Internal.device(device))
+        def default(device = nil) = native_default(Internal.device(device))
 
         # With a block, the pool is destroyed afterwards.
         #
@@ -25,10 +25,7 @@ module SGC
         # @param keep [Integer, nil] the bytes that it holds back from the system at each `synchronize`; nil is all
         # @yieldparam pool [CUMemoryPool]
         # @return [CUMemoryPool, Object] the pool, or the block's value
-        def create(device = nil, keep: nil, &block)
-          pool = Internal::Native.pool_create(Internal.device(device), keep)
-          block ? Internal.destroy_after(pool, &block) : pool
-        end
+        def create(device = nil, keep: nil, &) = native_create(Internal.device(device), keep, &)
       end
 
       # @!method device
@@ -41,29 +38,21 @@ module SGC
 
       # @return [Hash{Symbol => Integer}] bytes `:used` by arrays and `:reserved` from the system, and the highest of
       #   each, `:peak_used` and `:peak_reserved`
-      def stats = %i[used reserved peak_used peak_reserved].zip(Internal::Native.pool_stats(self)).to_h
+      def stats = %i[used reserved peak_used peak_reserved].zip(native_stats).to_h
 
       # Waits for the device, then gives unused memory back to the system.
       #
       # @param keep [Integer] bytes to stay reserved
       # @return [self]
-      def trim(keep = 0) = tap { Internal::Native.pool_trim(self, keep) }
+      def trim(keep = 0) = tap { native_trim(keep) }
 
       private
 
-      def default? = Internal::Native.pool_default?(self)
-
-      def identity = default? ? device : super
+      def identity = native_default? ? device : super
 
       def details
-        usage = if destroyed?
-                  "destroyed"
-                else
-                  stats.first(2).map do |name, bytes|
-                    "#{name}=#{Internal::Units.bytes(bytes)}"
-                  end
-                end
-        [("default" if default?), "device=#{device.ordinal}", *usage]
+        usage = destroyed? ? "destroyed" : stats.first(2).map { |name, n| "#{name}=#{Internal::Units.bytes(n)}" }
+        [("default" if native_default?), "device=#{device.ordinal}", *usage]
       end
     end
   end

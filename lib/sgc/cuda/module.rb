@@ -12,13 +12,12 @@ module SGC
     class CUModule
       include Internal::Handle
 
-      Native = Internal::Native
       MAX_IMAGE_BYTES = 1 << 30
-      private_constant :Native, :MAX_IMAGE_BYTES
+      private_constant :MAX_IMAGE_BYTES
 
       class << self
         # @return [CUModule] an empty one, to {#load} into
-        def new(...) = Native.module_new(self).tap { |made| made.__send__(:initialize, ...) }
+        def new(...) = native_new.tap { |made| made.__send__(:initialize, ...) }
 
         # @param (see #load)
         # @return [CUModule]
@@ -52,7 +51,7 @@ module SGC
           arch = options.delete(:arch)
           own = "sm_#{CUContext.device.arch_version / 10}"
           program = Internal::CompileRequest.compile(source, arch || own, options, ptx_fallback: !arch, directory:)
-          Native.module_load_program(new, program)
+          new.__send__(:native_load_program, program)
         end
       end
 
@@ -61,6 +60,8 @@ module SGC
       #   @return [self]
       # @!method loaded?
       #   @return [Boolean]
+      # @!method log
+      #   @return [String] the compilers' warnings
       # @!method function_names
       #   @return [Array<String>] as in the source
 
@@ -83,21 +84,21 @@ module SGC
       def load_data(image)
         Internal.check_type(image, String, "the image")
         Internal.check_size(image.bytesize, MAX_IMAGE_BYTES, "the image", CUInvalidImageError)
-        Native.module_load(self, image).tap { @functions = nil }
+        native_load(image).tap { @functions = nil }
       end
 
       # @param name [String, Symbol]
       # @return [CUFunction]
       # @raise [CUReferenceNotFoundError] listing what there is, or the candidates for an ambiguous name
       def function(name)
-        found = Native.module_function(self, name)
+        found = native_function(name)
         # One object for each kernel, because old-style launches keep their settings in it.
-        (@functions ||= {})[found] ||= Internal::QuickCall.add_to(found)
+        (@functions ||= {})[found] ||= found
       end
 
       # @param name [String, Symbol]
       # @return [Array(CUDevicePtr, Integer)] the variable's address and its size in bytes
-      def global(name) = Native.module_global(self, name).then { |pointer| [pointer, pointer.nbytes] }
+      def global(name) = native_global(name).then { |pointer| [pointer, pointer.nbytes] }
 
       # @param name [String, Symbol] of a `__device__` or `__constant__` variable
       # @param type [Symbol] its element type

@@ -41,7 +41,7 @@ module SGC
       #   @return [String]
 
       # @return [CUModule] loaded in the current context
-      def load = Internal::Native.module_load_program(CUModule.new, self)
+      def load = CUModule.new.__send__(:native_load_program, self)
 
       private
 

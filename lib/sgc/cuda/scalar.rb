@@ -12,7 +12,7 @@ module SGC
       # @param type [Symbol] an element type
       # @param value [Numeric]
       # @return [CUScalar]
-      def self.new(type, value) = Internal::Native.scalar_new(self, type, value)
+      def self.new(type, value) = native_new(type, value)
 
       # @!method type
       #   @return [Symbol]

@@ -33,7 +33,7 @@ module SGC
 
       # @param stream [CUStream, nil]
       # @return [CUSparse]
-      def self.new(stream = nil) = Internal::Native.sparse_new(stream || CUStream.current)
+      def self.new(stream = nil) = native_new(stream || CUStream.current)
 
       # @!method version
       #   @return [String] the library's own
@@ -53,13 +53,13 @@ module SGC
         indices = [row_offsets, column_indices]
         type = indices.grep(CUDeviceArray).first&.type || :int
         indices = stream.with { indices.map { |it| it.is_a?(Array) ? CUDeviceArray.from(type, it) : it } }
-        Internal::Native.csr(self, rows, columns, *indices, values)
+        native_csr(rows, columns, *indices, values)
       end
 
       # `y = alpha * matrix * x + beta * y`
       #
       # @return [CUDeviceArray] `y`
-      def spmv(matrix, x, y, alpha: 1, beta: 0) = Internal::Native.spmv(self, matrix, x, y, alpha, beta)
+      def spmv(matrix, x, y, alpha: 1, beta: 0) = native_spmv(matrix, x, y, alpha, beta)
 
       private
 

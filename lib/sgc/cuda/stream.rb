@@ -15,9 +15,6 @@ module SGC
 
       made_by "CUStream.create"
 
-      Native = Internal::Native
-      private_constant :Native
-
       class << self
         # A stream in the current context. With a block, it is destroyed afterwards.
         #
@@ -25,22 +22,19 @@ module SGC
         # @param priority [Integer, nil] within the device's range; lower numbers run first
         # @yieldparam stream [CUStream]
         # @return [CUStream, Object] the stream, or the block's value
-        def create(flags = 0, priority: nil, &block)
-          stream = Native.stream_create(CUStreamFlags.value(flags), priority)
-          block ? Internal.destroy_after(stream, &block) : stream
-        end
+        def create(flags = 0, priority: nil, &) = native_create(CUStreamFlags.value(flags), priority, &)
 
         # @return [CUStream] the current context's default stream
-        def default = Native.stream_default(nil)
+        def default = native_default
 
         # @return [CUStream] that of the innermost {#with} block for the current context, or else the default one
-        def current = Native.selected_stream || default
+        def current = native_selected || default
 
         # Makes the current stream wait for the event.
         #
         # @param (see #wait_event)
         # @return [nil]
-        def wait_event(event, flags = 0) = Native.stream_wait_event(current, event, flags)
+        def wait_event(event, flags = 0) = current.wait_event(event, flags) && nil
       end
 
       # @!method destroy
@@ -58,34 +52,30 @@ module SGC
       #   @return [Integer] the driver's handle, for FFI code; 0 for a default stream
       # @!method context
       #   @return [CUContext]
-
-      # Makes it and its context current for the block, in this Fiber.
-      #
-      # @yieldparam stream [CUStream]
-      # @return [Object] the block's value
-      def with(&) = Native.with(self, context, self, nil, false, &)
+      # @!method with
+      #   Makes it and its context current for the block, in this Fiber.
+      #   @yieldparam stream [CUStream]
+      #   @return [Object] the block's value
 
       # @param timeout [Numeric, nil] seconds
       # @return [self]
       # @raise [CUTimeoutError] if the work takes longer; it goes on
-      def synchronize(timeout: nil) = Native.stream_synchronize(self, timeout)
+      def synchronize(timeout: nil) = native_synchronize(timeout)
 
       # Orders its later work after the event.
       #
       # @param event [CUEvent]
       # @param flags [Integer]
       # @return [self]
-      def wait_event(event, flags = 0) = tap { Native.stream_wait_event(self, event, flags) }
+      def wait_event(event, flags = 0) = tap { native_wait_event(event, flags) }
 
       private
 
-      def identity = Native.stream_facts(self).first
+      def identity = native_serial
 
       def details
-        serial, default = Native.stream_facts(self)
-        return [default ? "default" : "##{serial}", "destroyed"] if destroyed?
-
-        [default ? "default" : "##{serial}", "device=#{context.device.ordinal}"]
+        name = native_default? ? "default" : "##{native_serial}"
+        [name, destroyed? ? "destroyed" : "device=#{context.device.ordinal}"]
       end
     end
   end

@@ -28,7 +28,7 @@ module SGC
         def standard(device = nil)
           device = Internal.device(device)
           context = device.primary_context
-          STANDARD[context] ||= new(context, borrowed: Native.stream_default(context))
+          STANDARD[context] ||= new(context, borrowed: context.with { CUStream.default })
         end
 
         # With a block, it is current for the block and destroyed afterwards.
@@ -47,7 +47,10 @@ module SGC
 
           made = new(context, borrowed: stream, seed: seed && Internal.check_type(seed, Integer, "seed:"))
           made.allocator = allocator
-          block ? Internal.destroy_after(made) { made.with(&block) } : made
+          return made unless block
+
+          # A child forked inside the block leaves it through here, and has nothing to release.
+          Internal.ensuring(-> { made.destroy unless Native.forked? }) { made.with(&block) }
         end
 
         # @param device [CUDevice, Integer, nil]
@@ -91,13 +94,13 @@ module SGC
       # Makes its context, stream and allocator this Thread's defaults.
       #
       # @return [self]
-      def select = tap { Native.select(context, stream, self) }
+      def select = tap { Native.select_stream_context(self, context, stream) }
 
       # Makes its context, stream and allocator the defaults for the block, in this Fiber.
       #
       # @yieldparam stream_context [CUStreamContext]
       # @return [Object] the block's value
-      def with(&) = Native.with(self, context, stream, self, false, &)
+      def with(&) = Native.with_stream_context(self, context, stream, &)
 
       # @return [CUStream] non-blocking, unless it is borrowed
       def stream = part(:stream) { @borrowed || CUStream.create(:NON_BLOCKING) }
@@ -159,8 +162,8 @@ module SGC
         device.select if CUStreamContext.current.equal?(self)
         parts = @parts
         @parts = nil
-        parts[:workspace]&.clear
-        parts.values_at(:event, :aux_stream, *(:stream unless @borrowed)).compact.each(&:destroy)
+        owned = parts.values_at(:event, :aux_stream, *(:stream unless @borrowed)).compact
+        Internal.ensuring(-> { owned.each(&:destroy) }) { parts[:workspace]&.clear }
         nil
       end
 

@@ -1,18 +1,16 @@
 //! A context's identity and liveness. Bookkeeping holds this part, which does not keep the context itself alive.
 
-use std::cell::{Cell, Ref, RefCell};
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
+use std::time::Duration;
 
 use cudarc::driver::sys::CUevent_flags::CU_EVENT_DISABLE_TIMING;
-use cudarc::driver::sys::CUstream_flags::CU_STREAM_NON_BLOCKING;
 
+use super::Task;
 use super::gate::{self, Gate, Pass, Pushed};
-use crate::api::{self, CUcontext, CUevent, CUstream};
+use crate::api::{self, CUcontext, CUevent};
 use crate::error::{Attempt, output};
-use crate::runtime::{Handle, Task};
-use crate::{Device, Result, Runtime, code, library};
-
-pub(crate) const BOUNCE_BYTES: usize = 512 << 10;
+use crate::{Device, Result, Runtime, code, source};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Origin {
@@ -30,14 +28,10 @@ pub(crate) struct Core {
     pub origin: Origin,
     pub gate: Arc<Gate>,
     pub destroyed: Cell<bool>,
-    /// Whether the default stream has ever had a stream to order itself against.
-    pub has_blocking_streams: Cell<bool>,
-    /// Whether a wait must end in a real synchronize call, which costs 2 µs more than polling. Only those calls flush
-    /// the output of a device's `printf`, and shrink a pool to its threshold.
-    pub needs_synchronize_call: Cell<bool>,
+    /// The stack that each thread is known to have.
+    pub stack_bytes: Cell<u32>,
     spare_events: RefCell<Vec<CUevent>>,
-    lanes: RefCell<Vec<CUstream>>,
-    bounce: Cell<*mut u8>,
+    postponed: RefCell<Vec<Box<dyn FnOnce()>>>,
 }
 
 /// The context is the driver's current one until this is dropped. Never hold it across a wait.
@@ -55,11 +49,9 @@ impl Core {
             origin,
             gate: Gate::new(handle, driver_id.filter(|_| origin != Origin::Created)),
             destroyed: Cell::default(),
-            has_blocking_streams: Cell::new(origin == Origin::Foreign),
-            needs_synchronize_call: Cell::default(),
+            stack_bytes: Cell::default(),
             spare_events: RefCell::default(),
-            lanes: RefCell::default(),
-            bounce: Cell::new(std::ptr::null_mut()),
+            postponed: RefCell::default(),
         }
     }
 
@@ -83,15 +75,16 @@ impl Core {
 
     #[inline]
     pub fn check(&self) -> Result<()> {
-        library::check_not_forked()?;
+        source::check_not_forked()?;
         if self.is_destroyed() { Err(gate::destroyed()) } else { Ok(()) }
     }
 
     #[inline(always)]
     pub fn enter(&self) -> Result<Entered> {
-        // SAFETY: it writes one handle.
-        let current = output(|it| unsafe { api::cuCtxGetCurrent(it) });
-        if current == Ok(self.handle) && !self.is_destroyed() {
+        // Ids are never reused, so this one call tells both that the context is current and that it still exists.
+        // SAFETY: null asks for the current context, and the driver writes one integer.
+        let current = output(|it| unsafe { api::cuCtxGetId(std::ptr::null_mut(), it) });
+        if current.is_ok_and(|id| Some(id) == self.driver_id) && !self.destroyed.get() {
             return Ok(Entered(None));
         }
         self.switch_to()
@@ -126,28 +119,76 @@ impl Core {
         self.spare_events.borrow_mut().push(event);
     }
 
-    /// At least `count` private streams, for copies to and from pageable memory. None ever waits for a kernel.
-    pub fn lanes(&self, count: usize, _: &Entered) -> Result<Ref<'_, [CUstream]>> {
-        while self.lanes.borrow().len() < count {
-            // SAFETY: the context is current, and the driver writes one handle.
-            let lane = output(|it| unsafe { api::cuStreamCreateWithPriority(it, CU_STREAM_NON_BLOCKING as u32, 0) });
-            self.lanes.borrow_mut().push(lane.to("create a stream for copies")?);
-        }
-        Ok(Ref::map(self.lanes.borrow(), Vec::as_slice))
+    /// Whether no helper wants the driver, and nothing has been put off for one.
+    #[inline(always)]
+    pub fn is_clear(&self) -> bool {
+        self.gate.traffic.is_clear() && self.postponed.borrow().is_empty()
     }
 
-    /// `BOUNCE_BYTES` of pinned memory, for one small download at a time. `None` if there is none to be had.
-    pub fn bounce(&self, _: &Entered) -> Option<*mut u8> {
-        if self.bounce.get().is_null() {
-            // SAFETY: the context is current, and the driver writes one pointer.
-            self.bounce.set(output(|it| unsafe { api::cuMemHostAlloc(it, BOUNCE_BYTES, 0) }).ok()?.cast());
+    /// Waits until no helper occupies the driver. Whatever was checked before must be checked again.
+    #[inline]
+    pub fn await_turn(&self, timeout: Option<Duration>) -> Result<()> {
+        if self.is_clear() { Ok(()) } else { self.give_way(timeout, false) }
+    }
+
+    /// `with_work` also waits while a helper holds new work back.
+    #[cold]
+    pub fn give_way(&self, timeout: Option<Duration>, with_work: bool) -> Result<()> {
+        let traffic = &self.gate.traffic;
+        // A helper occupies the driver before it ends its hold, so the hold is read first.
+        let must_wait = || (with_work && traffic.holds_work_back()) || traffic.is_occupied();
+        if must_wait() {
+            self.runtime().poll_until(timeout, || self.check().map(|()| !must_wait()))?;
         }
-        Some(self.bounce.get())
+        self.catch_up();
+        Ok(())
+    }
+
+    #[inline]
+    pub fn enter_in_turn(&self) -> Result<Entered> {
+        self.await_turn(None).and_then(|()| self.enter())
+    }
+
+    /// For a release, which cannot wait: it runs now, or after the helper that occupies the driver.
+    #[inline]
+    pub fn when_free(&self, release: impl FnOnce() + 'static) {
+        if self.gate.traffic.is_occupied() && !self.destroyed.get() {
+            self.postponed.borrow_mut().push(Box::new(release));
+        } else {
+            release();
+        }
+    }
+
+    pub fn catch_up(&self) {
+        if !self.gate.traffic.is_occupied() || self.destroyed.get() {
+            self.postponed.take().into_iter().for_each(|release| release());
+        }
+    }
+
+    /// Makes a call that now and then blocks until the running kernels end. `adopt` is as in `Runtime::run_and_adopt`.
+    pub fn run_occupying<T: Send + 'static, Owner>(
+        &self,
+        call: impl FnOnce() -> Result<T> + Send + 'static,
+        adopt: impl FnOnce(T) -> Result<Owner> + 'static,
+    ) -> Result<Owner> {
+        let entered = self.enter_in_turn()?;
+        // A helper costs ten times the call, which is wasted with nobody to stand aside for.
+        if self.runtime().host.is_alone() {
+            return adopt(call()?);
+        }
+        drop(entered);
+        let (gate, occupied) = (self.gate.clone(), self.gate.occupy());
+        let work = move || {
+            let _occupied = occupied;
+            gate.visit(call)
+        };
+        self.runtime().run_even_in_capture(work, adopt)
     }
 
     /// Waits for a release that the program asked for. During a capture it is put off, so there is no wait.
     pub fn await_release(&self, task: &Task<()>) -> Result<()> {
         let runtime = self.runtime();
+        self.gate.hurry();
         runtime.wait_until(None, || match task.take() {
             // The object is gone either way, and an error from an `ensure` block would hide the first one.
             Some(Err(error))
@@ -156,7 +197,10 @@ impl Core {
                 Ok(true)
             }
             Some(result) => result.map(|()| true),
-            None => Ok(runtime.captures.get() > 0),
+            None => {
+                self.catch_up();
+                Ok(runtime.captures.get() > 0)
+            }
         })
     }
 }
@@ -165,14 +209,7 @@ impl Core {
 impl Drop for Core {
     fn drop(&mut self) {
         let Some(_entered) = (self.origin == Origin::Foreign).then(|| self.enter().ok()).flatten() else { return };
-        // SAFETY: nothing else holds these, and the queue frees the pinned memory when no copy can use it.
-        unsafe {
-            self.spare_events.take().into_iter().for_each(|event| _ = api::cuEventDestroy_v2(event));
-            self.lanes.take().into_iter().for_each(|lane| _ = api::cuStreamDestroy_v2(lane));
-            let bounce = Handle::new(self.bounce.get());
-            if !bounce.raw().is_null() {
-                self.gate.release(move |gate| gate.visit(|| api::cuMemFreeHost(bounce.raw().cast()).to("free memory")));
-            }
-        }
+        // SAFETY: nothing else holds these.
+        self.spare_events.take().into_iter().for_each(|event| _ = unsafe { api::cuEventDestroy_v2(event) });
     }
 }

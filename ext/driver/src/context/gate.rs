@@ -2,31 +2,22 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicIsize, AtomicUsize};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use cudarc::driver::sys::CUctx_st;
 use cudarc::driver::sys::CUevent_flags::{CU_EVENT_BLOCKING_SYNC, CU_EVENT_DISABLE_TIMING};
 use sgc_loader::table::Failure;
 
+use super::Handle;
+use super::release::Releases;
+use super::traffic::Traffic;
 use crate::api::{self, CUcontext};
 use crate::error::{Attempt, output};
-use crate::runtime::{self, Handle, Task};
 use crate::{Error, Result, code};
 
 const CLOSED: usize = 1 << (usize::BITS - 1);
-const NAP: Duration = Duration::from_micros(200);
-/// A wait this short found nothing to wait for.
-const IDLE: Duration = Duration::from_millis(1);
-const QUIESCE_ROUNDS: usize = 8;
-
-static PENDING_RELEASES: AtomicUsize = AtomicUsize::new(0);
-
-pub(crate) fn releases_pending() -> bool {
-    PENDING_RELEASES.load(SeqCst) > 0
-}
-
-type Release = (Box<dyn FnOnce(&Arc<Gate>) -> Result<()> + Send>, Task<()>);
+pub(super) const NAP: Duration = Duration::from_micros(200);
 
 pub(crate) struct Gate {
     handle: Handle<CUctx_st>,
@@ -36,10 +27,8 @@ pub(crate) struct Gate {
     passes: AtomicUsize,
     /// Context-wide calls in flight if positive, captures if negative. One would break the other.
     exclusion: AtomicIsize,
-    /// Other contexts whose streams have used this one's memory.
-    visitors: Mutex<Vec<Weak<Gate>>>,
-    /// `None` while no thread is working the queue off.
-    releases: Mutex<Option<Vec<Release>>>,
+    pub(super) releases: Mutex<Releases>,
+    pub traffic: Traffic,
 }
 
 /// Holds off the context's destruction.
@@ -51,7 +40,7 @@ pub(crate) struct Exclusion(Arc<Gate>, isize);
 /// Pops the context that was pushed for one call.
 pub(crate) struct Pushed(());
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -67,7 +56,7 @@ impl Gate {
             watched_id,
             passes: AtomicUsize::default(),
             exclusion: AtomicIsize::default(),
-            visitors: Mutex::default(),
+            traffic: Traffic::default(),
             releases: Mutex::default(),
         })
     }
@@ -123,10 +112,9 @@ impl Gate {
         self.exclude(-1)
     }
 
-    /// Blocks until the work queued so far is done. Answers false, without waiting, during a capture.
-    pub fn finish_queued_work(self: &Arc<Self>) -> Result<bool> {
+    /// Blocks until the work queued so far is done. Captures may begin meanwhile, if the driver allows.
+    pub fn finish_queued_work(self: &Arc<Self>, exclusion: Exclusion) -> Result<()> {
         self.visit(|| {
-            let Some(exclusion) = self.begin_context_wide_call() else { return Ok(false) };
             let flags = CU_EVENT_BLOCKING_SYNC as u32 | CU_EVENT_DISABLE_TIMING as u32;
             // SAFETY: the context is current, and the event is made, used and destroyed here.
             let waited = unsafe {
@@ -142,85 +130,8 @@ impl Gate {
                     waited
                 })
             };
-            waited.to("wait for the context's work").map(|()| true)
+            waited.to("wait for the context's work")
         })
-    }
-
-    /// A pool counts a free as done only after a synchronize call that covers its stream. Polling does not tell it.
-    pub fn synchronize_in_driver(self: &Arc<Self>) -> Result<()> {
-        let Some(_exclusion) = self.begin_context_wide_call() else { return Ok(()) };
-        // SAFETY: the context is current.
-        self.visit(|| unsafe { api::cuCtxSynchronize() }.to("wait for the context's work"))
-    }
-
-    /// Waits for a moment when the context is idle.
-    ///
-    /// Freeing, loading a module and setting a limit wait for running kernels while they hold the driver's lock, which
-    /// would stall any launch and with it the interpreter. Waiting first leaves them nothing to wait for.
-    pub fn quiesce(self: &Arc<Self>) {
-        for _ in 0..QUIESCE_ROUNDS {
-            let start = Instant::now();
-            if !matches!(self.finish_queued_work(), Ok(true)) || start.elapsed() < IDLE {
-                break;
-            }
-        }
-    }
-
-    /// The same for a call that may break a capture. None begins while the result is held.
-    fn quiesce_between_captures(self: &Arc<Self>) -> Exclusion {
-        loop {
-            self.quiesce();
-            if let Some(exclusion) = self.begin_context_wide_call() {
-                return exclusion;
-            }
-            std::thread::sleep(NAP);
-        }
-    }
-
-    pub fn add_visitor(&self, visitor: &Arc<Self>) {
-        let mut visitors = lock(&self.visitors);
-        if !visitors.iter().any(|known| known.as_ptr() == Arc::as_ptr(visitor)) {
-            visitors.retain(|known| known.strong_count() > 0);
-            visitors.push(Arc::downgrade(visitor));
-        }
-    }
-
-    /// Queues `release` to run on a helper, in order, once nothing queued so far can use the context's objects.
-    pub fn release(self: &Arc<Self>, release: impl FnOnce(&Arc<Self>) -> Result<()> + Send + 'static) -> Task<()> {
-        let task = Task::new();
-        PENDING_RELEASES.fetch_add(1, SeqCst);
-        let mut queue = lock(&self.releases);
-        let needs_worker = queue.is_none();
-        queue.get_or_insert_default().push((Box::new(release), task.clone()));
-        drop(queue);
-        let gate = self.clone();
-        if needs_worker && runtime::spawn(move || gate.work_off_releases()).is_err() {
-            self.work_off_releases();
-        }
-        task
-    }
-
-    fn work_off_releases(self: &Arc<Self>) {
-        while let Some(batch) = self.next_releases() {
-            let visitors: Vec<_> = lock(&self.visitors).iter().filter_map(Weak::upgrade).collect();
-            for gate in visitors.iter().chain([self]) {
-                while matches!(gate.finish_queued_work(), Ok(false)) {
-                    std::thread::sleep(NAP);
-                }
-            }
-            for (release, task) in batch {
-                let _no_capture = self.quiesce_between_captures();
-                task.perform(|| release(self));
-                PENDING_RELEASES.fetch_sub(1, SeqCst);
-            }
-        }
-    }
-
-    fn next_releases(&self) -> Option<Vec<Release>> {
-        let mut queue = lock(&self.releases);
-        let batch = queue.take().filter(|batch| !batch.is_empty())?;
-        *queue = Some(Vec::new());
-        Some(batch)
     }
 }
 

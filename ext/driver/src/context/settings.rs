@@ -1,14 +1,48 @@
 //! What a context can be asked and told.
 
 use std::fmt::Display;
-use std::time::Duration;
 
-use super::{Context, gate};
+use cudarc::driver::sys::CUlimit::CU_LIMIT_STACK_SIZE;
+
+use super::{Context, Core};
 use crate::error::{Attempt, Lazy, output};
-use crate::{Result, api};
+use crate::{Result, api, code};
 
-/// How long a reading of free memory waits for releases that are already under way.
-const RELEASE_GRACE: Duration = Duration::from_millis(250);
+impl Core {
+    #[inline]
+    fn limit(&self, limit: u32, name: &dyn Display) -> Result<usize> {
+        let _entered = self.enter_in_turn()?;
+        // SAFETY: it writes one size.
+        output(|it| unsafe { api::cuCtxGetLimit(it, limit) }).to(Lazy(|| format!("read limit {name}")))
+    }
+
+    fn set_limit(&self, limit: u32, name: String, value: usize) -> Result<()> {
+        self.check()?;
+        let gate = self.gate.clone();
+        let set = self.runtime().run(move || {
+            let _lull = gate.lull_now();
+            // SAFETY: no pointers are involved.
+            gate.visit(|| unsafe { api::cuCtxSetLimit(limit, value) }.to(format_args!("set limit {name} to {value}")))
+        });
+        self.stack_bytes.set(0);
+        set
+    }
+
+    /// Raises the stack limit as a launch would, which blocks for that until the running kernels end.
+    pub fn reserve_stack(&self, bytes: u32) -> Result<()> {
+        const NAME: &str = "STACK_SIZE";
+        let known = self.limit(CU_LIMIT_STACK_SIZE as u32, &NAME)?.min(u32::MAX as usize) as u32;
+        if known < bytes {
+            match self.set_limit(CU_LIMIT_STACK_SIZE as u32, NAME.into(), bytes as usize) {
+                // The launch is refused too, and in its own words.
+                Err(error) if matches!(error.code(), Some(code::INVALID_VALUE | code::OUT_OF_MEMORY)) => {}
+                set => set?,
+            }
+        }
+        self.stack_bytes.set(known.max(bytes));
+        Ok(())
+    }
+}
 
 impl Context {
     pub fn api_version(&self) -> Result<u32> {
@@ -18,43 +52,35 @@ impl Context {
     }
 
     pub fn flags(&self) -> Result<u32> {
-        let _entered = self.core.enter()?;
+        let _entered = self.core.enter_in_turn()?;
         // SAFETY: it writes one integer.
         output(|it| unsafe { api::cuCtxGetFlags(it) }).to("read the context's flags")
     }
 
     #[inline]
     pub fn limit(&self, limit: u32, name: &dyn Display) -> Result<usize> {
-        let _entered = self.core.enter()?;
-        // SAFETY: it writes one size.
-        output(|it| unsafe { api::cuCtxGetLimit(it, limit) }).to(Lazy(|| format!("read limit {name}")))
+        self.core.limit(limit, name)
     }
 
     pub fn set_limit(&self, limit: u32, name: String, value: usize) -> Result<()> {
-        self.check()?;
-        let gate = self.core.gate.clone();
-        self.core.runtime().run(move || {
-            gate.quiesce();
-            // SAFETY: no pointers are involved.
-            gate.visit(|| unsafe { api::cuCtxSetLimit(limit, value) }.to(format_args!("set limit {name} to {value}")))
-        })
+        self.core.set_limit(limit, name, value)
     }
 
     pub fn cache_config(&self) -> Result<u32> {
-        let _entered = self.core.enter()?;
+        let _entered = self.core.enter_in_turn()?;
         // SAFETY: it writes one integer.
         output(|it| unsafe { api::cuCtxGetCacheConfig(it) }).to("read the cache configuration")
     }
 
     pub fn set_cache_config(&self, config: u32) -> Result<()> {
-        let _entered = self.core.enter()?;
+        let _entered = self.core.enter_in_turn()?;
         // SAFETY: no pointers are involved.
         unsafe { api::cuCtxSetCacheConfig(config) }.to(format_args!("set the cache configuration to {config}"))
     }
 
     /// The least and the greatest stream priority. Lower numbers run first.
     pub(crate) fn priority_range(&self) -> Result<(i32, i32)> {
-        let _entered = self.core.enter()?;
+        let _entered = self.core.enter_in_turn()?;
         let (mut least, mut greatest) = (0, 0);
         // SAFETY: it writes two integers.
         unsafe { api::cuCtxGetStreamPriorityRange(&mut least, &mut greatest) }.to("read the stream priorities")?;
@@ -62,12 +88,8 @@ impl Context {
     }
 
     /// Free and total bytes of the device.
-    pub fn memory_info(&self) -> Result<(usize, usize)> {
-        self.check()?;
-        let runtime = self.core.runtime();
-        runtime.wait_at_most(RELEASE_GRACE, || !gate::releases_pending() || runtime.captures.get() > 0)?;
-        runtime.tidy();
-        let _entered = self.core.enter()?;
+    pub(crate) fn memory_info(&self) -> Result<(usize, usize)> {
+        let _entered = self.core.enter_in_turn()?;
         let (mut free, mut total) = (0, 0);
         // SAFETY: it writes two sizes.
         unsafe { api::cuMemGetInfo_v2(&mut free, &mut total) }.to("read the free memory")?;

@@ -1,16 +1,22 @@
 //! Converts a launch's arguments to the kernel's own parameter types.
 
 use sgc_element::Scalar;
+use sgc_image::Pointee;
 use smallvec::SmallVec;
 
-use super::parameter::{Parameter, Takes, either_sign};
-use super::{Function, Plain};
+use super::Function;
+use super::parameter::{Parameter, Takes, either_sign, element_bit};
 use crate::error::fail;
-use crate::queue::{Access, Touch};
+use crate::queue::{Access, Touch, User};
 use crate::{Error, Kind, Number, Region, Result};
 
+/// A launch that fits these allocates nothing.
+const INLINE_BYTES: usize = 256;
 const INLINE_POINTERS: usize = 32;
+/// Room after the last argument, so that any of them can be stored as a whole word.
+const SLACK: usize = 8;
 
+#[derive(Clone, Copy)]
 pub enum Argument<'a> {
     Number(Number),
     Bool(bool),
@@ -28,7 +34,9 @@ pub enum Argument<'a> {
 /// The argument bytes of one launch, and the memory that they point to.
 pub struct Arguments<'a> {
     pub(super) function: &'a Function,
-    pub(super) bytes: Vec<u8>,
+    /// Zero wherever nothing has been stored. The first `size` are the launch's.
+    bytes: SmallVec<[u8; INLINE_BYTES]>,
+    size: usize,
     pub(super) touches: SmallVec<[Touch; INLINE_POINTERS]>,
     given: usize,
 }
@@ -37,66 +45,109 @@ impl<'a> Arguments<'a> {
     /// Build it where it is used: it is too large to move on a hot path.
     #[inline(always)]
     pub fn new(function: &'a Function) -> Self {
-        // The last launch's bytes are reused, so that a launch allocates nothing.
-        let mut bytes = function.settled.take().map(|settled| settled.bytes).unwrap_or_default();
-        bytes.clear();
-        Self { function, bytes, touches: SmallVec::new(), given: 0 }
+        Self { function, bytes: SmallVec::from_buf([0; INLINE_BYTES]), size: 0, touches: SmallVec::new(), given: 0 }
     }
 
-    fn expected_bytes(&self) -> Option<usize> {
-        Some(self.function.parameters.as_ref()?.last().map_or(0, |last| last.offset + last.size))
+    #[inline(always)]
+    fn resize(&mut self, size: usize) {
+        self.size = size;
+        if size + SLACK > INLINE_BYTES {
+            self.spill();
+        }
+    }
+
+    #[cold]
+    fn spill(&mut self) {
+        self.bytes.resize(self.size + SLACK, 0);
+    }
+
+    #[inline(always)]
+    pub(super) fn bytes(&self) -> &[u8] {
+        &self.bytes[..self.size]
     }
 
     /// Checks the count, ahead of the first `push`.
     #[inline(always)]
     pub fn expect(&mut self, count: usize) -> Result<()> {
-        if let Some(expected) = self.function.parameter_count().filter(|&expected| expected != count) {
-            let function = self.function;
+        let function = self.function;
+        if let Some(expected) = function.parameter_count().filter(|&expected| expected != count) {
             fail!(
                 Argument,
                 "wrong number of arguments (given {count}, expected {expected}) for {}",
                 function.signature()
             );
         }
-        self.bytes.resize(self.expected_bytes().unwrap_or(0), 0);
+        self.resize(function.argument_bytes);
         Ok(())
     }
 
     /// Takes bytes that the program has laid out itself, instead of pushes.
     pub fn set_raw(&mut self, bytes: &[u8], pointed_to: &[&Region]) -> Result<()> {
-        let expected = self.expected_bytes().unwrap_or(bytes.len());
+        let expected = self.function.parameter_count().map_or(bytes.len(), |_| self.function.argument_bytes);
         // Up to 15 bytes more may be padding at the end.
         if !(expected..expected + 16).contains(&bytes.len()) {
             let (signature, given) = (self.function.signature(), bytes.len());
             fail!(code::INVALID_VALUE, "{signature} takes {expected} bytes of arguments, but {given} were set");
         }
-        self.bytes = bytes[..expected].to_vec();
+        self.resize(expected);
+        self.bytes[..expected].copy_from_slice(&bytes[..expected]);
         self.given = self.function.parameter_count().unwrap_or(0);
-        pointed_to.iter().try_for_each(|region| self.use_memory(region).map(drop))
+        pointed_to.iter().try_for_each(|region| self.use_memory(region, true).map(drop))
     }
 
-    /// Takes the commonest arguments in few instructions, which matters because the driver's own code evicts ours from
-    /// the cache at every launch. After `None`, `push` has the last word.
+    /// Writes the next argument's bytes, and lists the memory in it.
+    ///
+    /// What needs no conversion takes few instructions, because the driver's code evicts ours from the cache at every
+    /// launch. `convert` gives the same for those, and has the last word on all others.
     #[inline(always)]
-    pub fn push_plain(&mut self, argument: Plain) -> Option<()> {
-        let parameter = self.function.parameters.as_ref()?.get(self.given)?;
-        let bits = parameter.plain_bits(argument, self.function.context())?;
-        if let Plain::Memory(region, _) = argument {
-            self.touches.push(region.touch(Access::Kernel));
+    pub fn push(&mut self, argument: Argument) -> Result<()> {
+        let function = self.function;
+        if let Some(parameter) = function.parameters.as_deref().and_then(|all| all.get(self.given))
+            && let Some(bits) = self.as_it_is(parameter, argument)
+        {
+            self.bytes[parameter.offset..][..8].copy_from_slice(&(bits & parameter.mask).to_le_bytes());
+            self.given += 1;
+            return Ok(());
         }
-        sgc_element::store(&mut self.bytes[parameter.offset..][..parameter.size], bits);
-        self.given += 1;
-        Some(())
+        self.push_converted(argument)
     }
 
-    pub fn push(&mut self, argument: &Argument) -> Result<()> {
+    #[inline(always)]
+    fn as_it_is(&mut self, parameter: &Parameter, argument: Argument) -> Option<u64> {
+        let real = match argument {
+            Argument::Number(Number::Integer(value)) => match i64::try_from(value).ok()? {
+                value if parameter.integers.contains(&value) => return Some(value as u64),
+                value => value as f64,
+            },
+            Argument::Number(Number::Float(value)) => value,
+            Argument::Exact(scalar, bits) => return (scalar.size() == parameter.size).then_some(bits),
+            Argument::Memory(region, element) => {
+                let address = region.address();
+                let suits = parameter.memory & element_bit(element) != 0 && address as u8 & parameter.misalignment == 0;
+                if !(suits && region.points_inside() && region.resource.is_live_in(&self.function.core)) {
+                    return None;
+                }
+                self.touches.push(region.touch(Access { user: User::Kernel, writes: parameter.may_write }));
+                return Some(address);
+            }
+            _ => return None,
+        };
+        match parameter.takes {
+            Takes::Scalar(Scalar::Float) if (real as f32).is_finite() => Some((real as f32).to_bits().into()),
+            Takes::Scalar(Scalar::Double) => Some(real.to_bits()),
+            _ => None,
+        }
+    }
+
+    #[inline(never)]
+    fn push_converted(&mut self, argument: Argument) -> Result<()> {
         let function = self.function;
         let converted = match &function.parameters {
             Some(parameters) => match parameters.get(self.given) {
-                Some(parameter) => self.convert(parameter, argument),
+                Some(parameter) => self.convert(parameter, &argument),
                 None => return self.expect(self.given + 1),
             },
-            None => self.append(argument),
+            None => self.append(&argument),
         };
         self.given += 1;
         converted.map_err(|error| self.name_argument(error))
@@ -107,27 +158,26 @@ impl<'a> Arguments<'a> {
         error.reword(|cause| format!("argument {} of {}: {cause}", self.given, self.function.signature()))
     }
 
-    #[inline(always)]
-    pub(super) fn check_complete(&mut self) -> Result<()> {
-        if self.function.parameter_count().is_none_or(|count| count == self.given) {
-            Ok(())
-        } else {
-            self.expect(self.given)
-        }
-    }
-
     fn convert(&mut self, parameter: &Parameter, argument: &Argument) -> Result<()> {
         let Parameter { takes, offset, size, .. } = *parameter;
         let untyped = matches!(takes, Takes::Word | Takes::Unknown);
         let bits = match (takes, argument) {
             (Takes::Scalar(scalar), &Argument::Number(number)) if scalar != Scalar::Bool => scalar.encode(number)?,
-            (Takes::Pointer(wanted), &Argument::Memory(region, element)) => {
-                if let Some((wanted, element)) = wanted.zip(element).filter(|(wanted, element)| wanted != element) {
-                    fail!(Type, "expected elements of {}, not of {}", wanted, element);
+            (_, &Argument::Memory(region, element)) if parameter.memory != 0 => {
+                if let (Takes::Pointer(Some(wanted)), Some(element)) = (takes, element)
+                    && wanted != element
+                {
+                    fail!(Type, "expected elements of {wanted}, not of {element}");
                 }
-                self.use_memory(region)?
+                let (address, alignment) = (self.use_memory(region, parameter.may_write)?, parameter.misalignment + 1);
+                if address as u8 & parameter.misalignment != 0 && region.remaining() > 0 {
+                    fail!(
+                        code::INVALID_VALUE,
+                        "address {address:#x} is not aligned to the {alignment} bytes of its type"
+                    );
+                }
+                address
             }
-            (_, &Argument::Memory(region, _)) if untyped && size == 8 => self.use_memory(region)?,
             (_, Argument::Null) if matches!(takes, Takes::Pointer(_)) || (untyped && size == 8) => 0,
             (_, &Argument::Bool(value)) if takes == Takes::Scalar(Scalar::Bool) || (untyped && size == 1) => {
                 value.into()
@@ -178,15 +228,15 @@ impl<'a> Arguments<'a> {
             Argument::Exact(scalar, _) => (scalar.size(), scalar.size()),
             _ => return Err(mismatch("a number, a boolean, memory, nil or a CUScalar", argument)),
         };
-        let offset = self.bytes.len().next_multiple_of(alignment);
-        self.bytes.resize(offset + size, 0);
-        self.convert(&Parameter::new(Takes::Unknown, offset, size, String::new()), argument)
+        let offset = self.size.next_multiple_of(alignment);
+        self.resize(offset + size);
+        self.convert(&Parameter::new(Takes::Unknown, offset, size, String::new(), Pointee::default()), argument)
     }
 
-    fn use_memory(&mut self, region: &Region) -> Result<u64> {
-        region.memory.check_reachable(self.function.context())?;
+    fn use_memory(&mut self, region: &Region, writes: bool) -> Result<u64> {
+        region.resource.check_reachable(self.function.context())?;
         region.span(0, "memory")?;
-        self.touches.push(region.touch(Access::Kernel));
+        self.touches.push(region.touch(Access { user: User::Kernel, writes }));
         Ok(region.address())
     }
 }

@@ -1,31 +1,37 @@
 //! A kernel, and what the driver can tell about it.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::rc::Rc;
 
 use cudarc::driver::sys::CUfunction_attribute::{self, *};
 
 use super::Module;
 use super::parameter::{self, Parameter};
-use super::repeat::Settled;
 use crate::api::{self, CUfunction};
-use crate::context::Entered;
+use crate::context::{Core, Entered, LaunchLimits};
 use crate::error::{Attempt, fail, output};
+use crate::queue::{Queues, Timeline};
 use crate::{Context, Result, code};
+
+/// The most that any device takes.
+const MOST_ARGUMENT_BYTES: usize = 32_764;
 
 pub struct Function {
     pub(super) module: Module,
+    pub(super) core: Rc<Core>,
+    pub(super) default_timeline: Rc<Timeline>,
     pub(super) handle: CUfunction,
     pub(super) name: Rc<str>,
     /// `None` when nothing tells the count.
     pub(super) parameters: Option<Vec<Parameter>>,
+    pub(super) argument_bytes: usize,
     /// Whether launches can use variables of the module.
     pub(super) has_globals: bool,
+    pub(super) stack_bytes: u32,
+    pub(super) limits: LaunchLimits,
     pub(super) most_threads: u32,
-    pub(super) grid_limits: [u32; 3],
-    /// The last block that passed its checks.
-    pub(super) checked_block: Cell<Option<[u32; 3]>>,
-    pub(super) settled: RefCell<Option<Settled>>,
+    pub(super) required_block: Option<[u32; 3]>,
+    pub(super) required_cluster: Option<[u32; 3]>,
     static_shared: u32,
     shared_limit: Cell<u32>,
     /// The last answer of `best_block_size`, with the shared bytes that it was for.
@@ -35,27 +41,49 @@ pub struct Function {
 impl Function {
     pub(super) fn new(module: &Module, symbol: &str, handle: CUfunction) -> Result<Self> {
         let _entered = module.context.core.enter()?;
-        let catalog = &module.catalog;
-        let ptx = catalog.ptx_parameters(symbol);
+        let (catalog, limits) = (&module.catalog, *module.context.device().launch_limits()?);
+        let kernel = catalog.kernel(symbol);
+        let ptx = kernel.and_then(|kernel| kernel.parameters.as_deref());
+        let declared = kernel.and_then(|kernel| kernel.layout_on(limits.major));
+        let layout = layout(handle, declared.as_ref().map(Vec::len)).or(declared);
+        let parameters = parameter::plan(catalog.source_parameters(symbol), ptx, layout);
+        let argument_bytes = parameters.iter().flatten().map(|it| it.offset.saturating_add(it.size)).max().unwrap_or(0);
+        if argument_bytes > MOST_ARGUMENT_BYTES {
+            let name = catalog.name_of(symbol);
+            fail!(
+                code::INVALID_VALUE,
+                "{name} takes {argument_bytes} bytes of arguments; the limit is {MOST_ARGUMENT_BYTES}"
+            );
+        }
         // SAFETY: the function is loaded, and the driver writes one integer.
         let read = |attribute: CUfunction_attribute| unsafe {
             output(|it| api::cuFuncGetAttribute(it, attribute as u32, handle))
                 .to("inspect a kernel")
                 .map(|it| it as u32)
         };
+        let cluster = [
+            CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH,
+            CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT,
+            CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH,
+        ];
+        let cluster = limits.clusters.then(|| cluster.map(|axis| read(axis).unwrap_or(0)));
         Ok(Self {
+            required_cluster: cluster.filter(|sizes| !sizes.contains(&0)),
+            required_block: None,
+            stack_bytes: read(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
             most_threads: read(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
             static_shared: read(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
             shared_limit: Cell::new(read(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?),
-            parameters: parameter::plan(catalog.source_parameters(symbol), ptx, layout(handle, ptx.map(<[_]>::len))),
-            has_globals: catalog.symbols.as_ref().is_none_or(|symbols| !symbols.globals.is_empty()),
+            parameters,
+            argument_bytes,
+            has_globals: catalog.may_have_globals(),
             name: catalog.name_of(symbol).into(),
             module: module.clone(),
             handle,
             best_block: Cell::default(),
-            settled: RefCell::default(),
-            checked_block: Cell::default(),
-            grid_limits: module.context.device().launch_limits()?.grid,
+            core: module.context.core.clone(),
+            default_timeline: Queues::of(&module.context).default.clone(),
+            limits,
         })
     }
 
@@ -77,7 +105,7 @@ impl Function {
 
     /// Equal for two look-ups of one kernel, and for nothing else that is alive.
     pub fn identity(&self) -> (usize, usize) {
-        (Rc::as_ptr(&self.module.memory) as usize, self.handle as usize)
+        (Rc::as_ptr(&self.module.resource) as usize, self.handle as usize)
     }
 
     pub fn is_unloaded(&self) -> bool {
@@ -85,7 +113,8 @@ impl Function {
     }
 
     pub(super) fn enter(&self) -> Result<Entered> {
-        self.module.memory.check().and_then(|()| self.context().core.enter())
+        self.core.await_turn(None)?;
+        self.module.resource.check().and_then(|()| self.core.enter())
     }
 
     pub fn attribute(&self, attribute: u32) -> Result<i32> {
@@ -115,8 +144,9 @@ impl Function {
         if shared <= self.shared_limit.get() { Ok(()) } else { self.raise_shared_limit(shared) }
     }
 
+    #[cold]
     fn raise_shared_limit(&self, shared: u32) -> Result<()> {
-        let (limit, own) = (self.context().device().launch_limits()?.shared, self.static_shared);
+        let (limit, own) = (self.limits.shared, self.static_shared);
         if u64::from(shared) + u64::from(own) > limit.into() {
             fail!(
                 code::INVALID_VALUE,
@@ -134,16 +164,17 @@ impl Function {
 
     /// Blocks for each multiprocessor, and the fraction of its warps that they fill.
     pub fn occupancy(&self, block: [u32; 3], shared: u32) -> Result<(u32, f64)> {
-        let _entered = self.enter()?;
+        self.module.resource.check()?;
         let threads = self.check_block(block)?;
         self.allow_shared(shared)?;
+        let _entered = self.enter()?;
         // SAFETY: the function is loaded, and the driver writes one integer.
         let blocks = output(|it| unsafe {
             api::cuOccupancyMaxActiveBlocksPerMultiprocessor(it, self.handle, threads as i32, shared as usize)
         });
         let blocks = blocks.to(format_args!("work out the occupancy of {}", self.name))? as u32;
-        let capacity = self.context().device().launch_limits()?.threads_per_multiprocessor;
-        Ok((blocks, f64::from(blocks * threads.next_multiple_of(super::launch::WARP)) / f64::from(capacity)))
+        let capacity = self.limits.threads_per_multiprocessor;
+        Ok((blocks, f64::from(blocks * threads.next_multiple_of(super::shape::WARP)) / f64::from(capacity)))
     }
 
     #[inline]
@@ -155,8 +186,11 @@ impl Function {
     }
 
     pub fn best_block_size(&self, shared: u32) -> Result<u32> {
-        let _entered = self.enter()?;
         self.allow_shared(shared)?;
+        let _entered = self.enter()?;
+        if let Some(required) = self.required_block {
+            return Ok(required.iter().product());
+        }
         let (mut grid, mut block) = (0, 0);
         // SAFETY: the function is loaded, and the driver writes two integers.
         unsafe { api::cuOccupancyMaxPotentialBlockSize(&mut grid, &mut block, self.handle, None, shared as usize, 0) }

@@ -6,13 +6,17 @@ use sgc_element::Scalar;
 
 use super::{Argument, Arguments, Extent, Function, Launch, Module};
 use crate::error::fail;
-use crate::queue::Access;
-use crate::{Allocator, Context, Number, Region, Result, Stream};
+use crate::memory::takes_copies;
+use crate::queue::{Queues, User};
+use crate::{Allocator, Context, Number, Region, Result, Stream, Transfer, source};
 
 const PTX: &[u8] = include_bytes!("../../kernels/generators.ptx");
 const BLOCK: u32 = 256;
 /// Enough to fill any device many times. Threads stride over the rest, which spreads the cost of their set-up.
 const MOST_BLOCKS: u64 = 1 << 15;
+
+/// From here on a fill that the driver lacks is worth loading a kernel, which is twice as fast as copies.
+const KERNEL_FILL: u64 = 32 << 20;
 
 /// The array to make.
 pub struct Target<'a> {
@@ -81,20 +85,34 @@ impl Target<'_> {
     fn run(&self, kernel: &Function, array: &Region, threads: u64, words: &[u64]) -> Result<()> {
         let mut arguments = Arguments::new(kernel);
         arguments.expect(3 + words.len())?;
-        arguments.push(&Argument::Memory(array, None))?;
-        arguments.push(&Argument::Exact(Scalar::UInt64, self.count))?;
-        arguments.push(&Argument::Exact(Scalar::Int32, self.element.code() as u64))?;
-        words.iter().try_for_each(|&word| arguments.push(&Argument::Exact(Scalar::UInt64, word)))?;
+        arguments.push(Argument::Memory(array, None))?;
+        arguments.push(Argument::Exact(Scalar::UInt64, self.count))?;
+        arguments.push(Argument::Exact(Scalar::Int32, self.element.code() as u64))?;
+        words.iter().try_for_each(|&word| arguments.push(Argument::Exact(Scalar::UInt64, word)))?;
         // To the program this is the array's own operation, not a kernel that it must order.
-        arguments.touches[0].access = Access::Own;
+        arguments.touches[0].access = User::Array.writes();
         let grid = [threads.div_ceil(BLOCK.into()).min(MOST_BLOCKS), 1, 1];
-        arguments.launch(&Launch::new(Extent::Blocks { grid, block: [BLOCK, 1, 1] }, 0, self.stream))
+        arguments.launch(&kernel.shape(&Launch::new(Extent::Blocks { grid, block: [BLOCK, 1, 1] }, 0))?, self.stream)
     }
 }
 
-/// Fills 16-byte-aligned memory with a 64-bit value, as a sequence that does not rise.
-pub(crate) fn fill_words(array: &Region, context: &Rc<Context>, bits: u64, stream: Option<&Stream>) -> Result<()> {
+/// Repeats the low `width` bytes of `bits` over a whole array or buffer.
+pub fn fill(array: &Region, bits: u64, width: usize, stream: Option<&Stream>) -> Result<()> {
     let bytes = array.remaining();
+    let pays =
+        bytes >= KERNEL_FILL && takes_copies(bits, width) && !array.is_host() && array.address().is_multiple_of(16);
+    // The kernel must be loaded first, which a capture does not allow.
+    let can_run_in = |context: &&Rc<Context>| {
+        let timeline = Queues::timeline(context, stream);
+        timeline.core.is(&context.core)
+            && !timeline.is_capturing()
+            && source::loaded().is_some_and(|it| it.has_fast_kernels())
+    };
+    let Some(context) = array.context().filter(|_| pays).filter(can_run_in) else {
+        return array.fill(bits, width, bytes, stream, Transfer::Queued);
+    };
+    array.check()?;
+    // It is a sequence that does not rise.
     let target = Target { context, element: Scalar::UInt64, count: bytes / 8, allocator: &Allocator::Default, stream };
     target.run(&target.kernel("ascending")?, array, bytes.div_ceil(16), &[bits, 0])
 }

@@ -1,20 +1,22 @@
 //! Loading an image into a context, and finding things in it.
 
+use std::cell::OnceCell;
 use std::ffi::{CStr, CString, c_void};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use cudarc::driver::sys::CUjit_option::{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
 use cudarc::driver::sys::CUmod_st;
-use sgc_image::{Format, Image, Symbols};
+use sgc_image::{Format, Image, SymbolIndex, Symbols};
 
-use super::program::Catalog;
+use super::catalog::Catalog;
 use super::{Function, Program};
 use crate::api::{self, CUmodule};
 use crate::context::gate::Gate;
+use crate::context::{Handle, Part, Release, Task};
 use crate::error::{Attempt, output};
-use crate::memory::{Backing, Memory};
-use crate::runtime::Handle;
+use crate::memory::{Borrowed, reclaim};
+use crate::queue::{Location, Owner, Queues, Resource};
 use crate::{Context, Error, Kind, Region, Result, code};
 
 const LOG_BYTES: usize = 16 << 10;
@@ -25,35 +27,60 @@ const FOOTPRINT: u64 = 1 << 20;
 pub struct Module {
     pub(super) context: Rc<Context>,
     pub(super) handle: CUmodule,
-    /// Owns the handle.
-    pub(super) memory: Rc<Memory>,
+    /// Its code and its variables, so that launches and globals share one liveness and one usage.
+    pub(super) resource: Rc<Resource>,
     pub(super) catalog: Rc<Catalog>,
+    /// The driver's list, where the image has none.
+    listed_kernels: Rc<OnceCell<SymbolIndex>>,
+    log: Rc<str>,
 }
 
-/// A module that lasts as long as its context, which holds it. So it must not hold the context.
-#[derive(Clone)]
-pub(crate) struct Resident(CUmodule, Rc<Catalog>);
+struct Loader(Handle<CUmod_st>);
+
+impl Owner for Loader {
+    fn release(&self, module: &Resource) -> Option<Task<()>> {
+        let (gate, handle) = (&module.context_to_release_in()?.core.gate, self.0);
+        // SAFETY: this runs once, and the queue calls it when no queued work can still use the module.
+        let unload = move || unsafe { api::cuModuleUnload(handle.raw()) }.to("unload a module");
+        Some(gate.release(Release::Memory(FOOTPRINT), move |gate| gate.visit(unload)))
+    }
+
+    fn unfreeable(&self) -> Option<&'static str> {
+        Some("a module's global")
+    }
+
+    fn released_error(&self) -> Error {
+        Error::driver(code::INVALID_HANDLE, "the module has been unloaded")
+    }
+}
+
+/// The gem's own module, which lasts as long as its context. The context holds this, so this must not hold the context.
+struct Resident(CUmodule, Rc<Catalog>);
+
+impl Part for Resident {}
 
 struct Loaded {
     handle: Handle<CUmod_st>,
     symbols: Option<Symbols>,
     may_print: bool,
+    log: String,
 }
 
 impl Module {
     pub fn load(context: &Rc<Context>, image: Vec<u8>) -> Result<Self> {
-        Self::load_with(context, None, move |gate| load_image(gate, &image))
+        Self::load_with(context, None, move |target| target.load(&image))
     }
 
     pub fn load_program(context: &Rc<Context>, program: &Program) -> Result<Self> {
         let compiled = program.compiled.clone();
-        Self::load_with(context, Some(program.catalog.clone()), move |gate| {
-            let mut loaded = match compiled.cubin.as_ref().map(|cubin| load_image(gate, cubin)) {
-                Some(Err(error)) if error.code() == Some(code::NO_BINARY_FOR_GPU) => load_image(gate, &compiled.ptx),
+        Self::load_with(context, Some(program.catalog.clone()), move |target| {
+            let mut loaded = match compiled.cubin.as_ref().map(|cubin| target.load(cubin)) {
+                Some(Err(error)) if error.code() == Some(code::NO_BINARY_FOR_GPU) => target.load(&compiled.ptx),
                 Some(loaded) => loaded,
-                None => load_image(gate, &compiled.ptx),
+                None => target.load(&compiled.ptx),
             }?;
             loaded.may_print = mentions_printf(&compiled.ptx);
+            loaded.log.insert_str(0, &compiled.log);
             Ok(loaded)
         })
     }
@@ -61,61 +88,77 @@ impl Module {
     fn load_with(
         context: &Rc<Context>,
         catalog: Option<Rc<Catalog>>,
-        load: impl Fn(&Arc<Gate>) -> Result<Loaded> + Send + Sync + 'static,
+        load: impl Fn(&Target) -> Result<Loaded> + Send + Sync + 'static,
     ) -> Result<Self> {
         let (device, load) = (context.device(), Arc::new(load));
         device.runtime.forbid_in_capture("load a module")?;
-        device.retry_after_reclaiming(|| {
+        reclaim::retrying(device, || {
             let charge = device.pressure.charge(device.runtime, FOOTPRINT)?;
-            context.check()?;
-            let (gate, load, context, catalog) =
-                (context.core.gate.clone(), load.clone(), context.clone(), catalog.clone());
+            let (target, load, context, catalog) =
+                (Target::of(context)?, load.clone(), context.clone(), catalog.clone());
             let adopt = move |loaded: Loaded| {
-                context.core.needs_synchronize_call.set(context.core.needs_synchronize_call.get() || loaded.may_print);
-                let handle = loaded.handle.raw();
-                let memory = Memory::in_context(&context, Backing::Module(handle), 0).charged(charge);
+                if loaded.may_print {
+                    Queues::of(&context).needs_synchronize_call.set(true);
+                }
+                let resource =
+                    Resource::in_context(&context, Location::Context, 0, Loader(loaded.handle)).charged(charge);
                 let catalog = catalog.unwrap_or_else(|| Rc::new(Catalog::of(loaded.symbols)));
-                Ok(Self { context, handle, memory, catalog })
+                let (handle, log) = (loaded.handle.raw(), loaded.log.into());
+                Ok(Self { context, handle, resource, catalog, listed_kernels: Rc::default(), log })
             };
-            device.runtime.run_and_adopt(move || load(&gate), adopt)
+            device.runtime.run_and_adopt(move || load(&target), adopt)
         })
     }
 
-    /// The module that the context keeps in `generators`, loaded on first use.
+    /// The gem's own module, loaded on first use.
     pub(super) fn resident(context: &Rc<Context>, image: &'static [u8]) -> Result<Self> {
-        let known = context.generators.borrow().clone();
-        let Resident(handle, catalog) = match known {
-            Some(resident) => resident,
-            None => {
-                context.check()?;
-                let (gate, keeper) = (context.core.gate.clone(), context.clone());
-                let keep = move |loaded: Loaded| {
-                    let resident = Resident(loaded.handle.raw(), Rc::new(Catalog::of(loaded.symbols)));
-                    Ok(keeper.generators.borrow_mut().get_or_insert(resident).clone())
-                };
-                context.core.runtime().run_and_adopt(move || load_image(&gate, image), keep)?
+        let Resident(handle, catalog) = loop {
+            if let Some(resident) = context.parts.get() {
+                break resident;
             }
+            let (target, keeper) = (Target::of(context)?, context.clone());
+            let keep = move |loaded: Loaded| {
+                keeper.parts.get_or(|| Resident(loaded.handle.raw(), Rc::new(Catalog::of(loaded.symbols))));
+                Ok(())
+            };
+            context.core.runtime().run_and_adopt(move || target.load(image), keep)?;
         };
-        Ok(Self { context: context.clone(), handle, memory: Memory::in_context(context, Backing::Foreign, 0), catalog })
+        Ok(Self {
+            context: context.clone(),
+            handle: *handle,
+            resource: Resource::in_context(context, Location::Context, 0, Borrowed),
+            catalog: catalog.clone(),
+            listed_kernels: Rc::default(),
+            log: Rc::default(),
+        })
     }
 
     pub fn is_unloaded(&self) -> bool {
-        self.memory.was_freed() || self.context.is_destroyed()
+        self.resource.is_released()
     }
 
     pub fn unload(&self) -> Result<()> {
-        self.memory.free()
+        self.resource.free()
+    }
+
+    /// The compilers' warnings.
+    pub fn log(&self) -> &str {
+        &self.log
     }
 
     pub fn function_names(&self) -> Result<Vec<String>> {
-        let symbols = self.kernel_symbols()?;
-        Ok(self.catalog.names(&symbols.iter().map(String::as_str).collect::<Vec<_>>()))
+        self.await_turn()?;
+        Ok(self.catalog.names(self.kernels()?))
     }
 
-    fn kernel_symbols(&self) -> Result<Vec<String>> {
-        self.memory.check()?;
-        if self.catalog.symbols.is_some() {
-            return Ok(self.catalog.kernels().into_iter().map(String::from).collect());
+    fn await_turn(&self) -> Result<()> {
+        self.context.core.await_turn(None).and_then(|()| self.resource.check())
+    }
+
+    fn kernels(&self) -> Result<&SymbolIndex> {
+        if let Some(known) = self.catalog.lists_symbols().then_some(&self.catalog.kernels).or(self.listed_kernels.get())
+        {
+            return Ok(known);
         }
         let _entered = self.context.core.enter()?;
         // SAFETY: the module is loaded; the list has room for `count` handles; a name lives as long as its module.
@@ -129,35 +172,35 @@ impl Module {
                 functions.into_iter().map(|it| Ok(CStr::from_ptr(name(it)?).to_string_lossy().into_owned())).collect()
             })
         };
-        listed.to("list the kernels of a compressed fatbin")
+        let symbols: Vec<_> = listed.to("list the kernels of a compressed fatbin")?;
+        Ok(self.listed_kernels.get_or_init(|| SymbolIndex::new(symbols)))
     }
 
     pub fn function(&self, name: &str) -> Result<Function> {
-        self.memory.check()?;
+        self.await_turn()?;
         // A driver that cannot list the kernels can still find one by its exact symbol.
-        let symbols = self.kernel_symbols().unwrap_or_default();
-        let symbols: Vec<_> = symbols.iter().map(String::as_str).collect();
+        let kernels = self.kernels().unwrap_or(&self.catalog.kernels);
         // SAFETY: the module is loaded, the symbol is a C string, and the driver writes one handle.
         let get = |symbol: &CStr| output(|it| unsafe { api::cuModuleGetFunction(it, self.handle, symbol.as_ptr()) });
-        let (symbol, handle) = self.look_up(&symbols, name, "kernel", get)?;
+        let (symbol, handle) = self.look_up(kernels, name, "kernel", get)?;
         Function::new(self, &symbol, handle)
     }
 
     pub fn global(&self, name: &str) -> Result<Region> {
-        self.memory.check()?;
+        self.await_turn()?;
         let get = |symbol: &CStr| {
             let (mut address, mut bytes) = (0, 0);
             // SAFETY: the module is loaded, the symbol is a C string, and the driver writes two integers.
             unsafe { api::cuModuleGetGlobal_v2(&mut address, &mut bytes, self.handle, symbol.as_ptr()) }?;
             Ok(address..address + bytes as u64)
         };
-        let (_, addresses) = self.look_up(&self.catalog.globals(), name, "global", get)?;
-        Ok(Region::part_of(self.memory.clone(), addresses))
+        let (_, addresses) = self.look_up(&self.catalog.globals, name, "global", get)?;
+        Ok(Region::part_of(self.resource.clone(), addresses))
     }
 
     fn look_up<T>(
         &self,
-        symbols: &[&str],
+        symbols: &SymbolIndex,
         name: &str,
         what: &str,
         get: impl FnOnce(&CStr) -> Result<T, sgc_loader::table::Failure>,
@@ -165,6 +208,13 @@ impl Module {
         let symbol = self.catalog.find(symbols, name, what)?.unwrap_or_else(|| name.into());
         let _entered = self.context.core.enter()?;
         match get(&CString::new(symbol.as_str()).unwrap_or_default()).to(format_args!("find the {what} {name:?}")) {
+            // The driver loads relocatable code whose externs are missing, and only hides what needs them.
+            Err(error) if error.code() == Some(code::NOT_FOUND) && symbols.position(&symbol).is_some() => {
+                Err(error.reword(|_| format!(
+                    "the {what} {name:?} could not be linked: its module uses an extern function or variable that it \
+                     does not define. Put the definition in the same source"
+                )))
+            }
             // The second is the driver's answer when the name is that of another kind of symbol.
             Err(error) if matches!(error.code(), Some(code::NOT_FOUND | code::INVALID_VALUE)) => {
                 Err(self.catalog.not_found(symbols, name, what))
@@ -178,25 +228,40 @@ fn mentions_printf(image: &[u8]) -> bool {
     memchr::memmem::find(image, b"vprintf").is_some()
 }
 
-fn load_image(gate: &Arc<Gate>, bytes: &[u8]) -> Result<Loaded> {
-    let image = Image::parse(bytes)
-        .map_err(|error| Error::driver(code::INVALID_IMAGE, format!("could not load a module: {error}")))?;
-    let mut log = vec![0u8; LOG_BYTES];
-    let mut options = [CU_JIT_ERROR_LOG_BUFFER as u32, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES as u32];
-    let mut values = [log.as_mut_ptr().cast::<c_void>(), (LOG_BYTES - 1) as *mut c_void];
-    gate.quiesce();
-    let loaded = gate.visit(|| {
-        // SAFETY: the image's extents are checked, and it is aligned and terminated; the log has the size given.
-        output(|it| unsafe {
-            api::cuModuleLoadDataEx(it, image.as_ptr().cast(), 2, options.as_mut_ptr(), values.as_mut_ptr())
-        })
-        .to("load a module")
-    });
-    let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
-    let handle = loaded.map_err(|error| with_log(error, image.format(), log.trim_end()))?;
-    // A fatbin that is wholly compressed shows neither its symbols nor the word.
-    let may_print = image.symbols().is_none() || mentions_printf(image.as_bytes_with_nul());
-    Ok(Loaded { handle: Handle::new(handle), symbols: image.symbols().cloned(), may_print })
+/// The context that a helper loads into.
+struct Target {
+    gate: Arc<Gate>,
+    /// Of its compute capability.
+    major: u32,
+}
+
+impl Target {
+    fn of(context: &Context) -> Result<Self> {
+        context.check()?;
+        Ok(Self { gate: context.core.gate.clone(), major: context.device().launch_limits()?.major })
+    }
+
+    fn load(&self, bytes: &[u8]) -> Result<Loaded> {
+        let image = Image::parse_for(bytes, self.major)
+            .map_err(|error| Error::driver(code::INVALID_IMAGE, format!("could not load a module: {error}")))?;
+        let mut log = vec![0u8; LOG_BYTES];
+        let mut options = [CU_JIT_ERROR_LOG_BUFFER as u32, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES as u32];
+        let mut values = [log.as_mut_ptr().cast::<c_void>(), (LOG_BYTES - 1) as *mut c_void];
+        let lull = self.gate.lull_now();
+        let loaded = self.gate.visit(|| {
+            // SAFETY: the image's extents are checked, and it is aligned and terminated; the log has the size given.
+            output(|it| unsafe {
+                api::cuModuleLoadDataEx(it, image.as_ptr().cast(), 2, options.as_mut_ptr(), values.as_mut_ptr())
+            })
+            .to("load a module")
+        });
+        drop(lull);
+        let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+        let handle = loaded.map_err(|error| with_log(error, image.format(), log.trim_end()))?;
+        // A fatbin that is wholly compressed shows neither its symbols nor the word.
+        let may_print = image.symbols().is_none() || mentions_printf(image.as_bytes_with_nul());
+        Ok(Loaded { handle: Handle::new(handle), symbols: image.symbols().cloned(), may_print, log: log.into_owned() })
+    }
 }
 
 fn with_log(error: Error, format: Format, log: &str) -> Error {

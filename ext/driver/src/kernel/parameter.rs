@@ -3,10 +3,7 @@
 use std::ops::RangeInclusive;
 
 use sgc_element::Scalar;
-use sgc_image::{PtxClass, PtxParameter, SourceParameter, SourceType};
-
-use super::Plain;
-use crate::Context;
+use sgc_image::{Pointee, PtxClass, PtxParameter, SourceParameter, SourceType};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Takes {
@@ -25,18 +22,33 @@ pub(super) enum Takes {
     Unknown,
 }
 
+/// All that cannot change from one launch to the next, in the form that a launch can use at once.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Parameter {
     pub takes: Takes,
     pub offset: usize,
     pub size: usize,
-    pub spelling: String,
-    /// The integers that it takes as they are, so that the commonest arguments skip the general conversion.
-    integers: RangeInclusive<i64>,
+    /// The integers that it takes as they are.
+    pub integers: RangeInclusive<i64>,
+    /// The bits of a word that it holds.
+    pub mask: u64,
+    /// One bit for each element type whose arrays it takes; `UNTYPED` for memory that has none.
+    pub memory: u16,
+    /// The bits that must be clear in an address.
+    pub misalignment: u8,
+    pub may_write: bool,
+    pub spelling: Box<str>,
+}
+
+const UNTYPED: u16 = 1 << 15;
+
+#[inline(always)]
+pub(super) fn element_bit(element: Option<Scalar>) -> u16 {
+    element.map_or(UNTYPED, |element| 1 << element as u16)
 }
 
 impl Parameter {
-    pub fn new(takes: Takes, offset: usize, size: usize, spelling: String) -> Self {
+    pub fn new(takes: Takes, offset: usize, size: usize, spelling: String, pointee: Pointee) -> Self {
         let range = match takes {
             Takes::Scalar(Scalar::Bool) => None,
             Takes::Scalar(scalar) => scalar.integer_range(),
@@ -44,33 +56,21 @@ impl Parameter {
             _ => None,
         };
         let (least, greatest) = range.unwrap_or((1, 0));
-        Self { takes, offset, size, spelling, integers: least as i64..=greatest.min(i64::MAX.into()) as i64 }
-    }
-
-    /// The bits of an argument that needs no further thought. For any other, the general conversion has the last word.
-    #[inline(always)]
-    pub fn plain_bits(&self, argument: Plain, context: &Context) -> Option<u64> {
-        let real = match argument {
-            Plain::Integer(value) if self.integers.contains(&value) => return Some(value as u64),
-            Plain::Integer(value) => value as f64,
-            Plain::Float(value) => value,
-            Plain::Memory(region, element) => {
-                let usable = region.remaining() > 0 && region.memory.is_live_in(&context.core);
-                return (usable && self.points_to(element)).then(|| region.address());
-            }
+        let memory = match takes {
+            Takes::Pointer(wanted @ Some(_)) => element_bit(wanted) | UNTYPED,
+            Takes::Pointer(None) | Takes::Word | Takes::Unknown if size == 8 => u16::MAX,
+            _ => 0,
         };
-        match self.takes {
-            Takes::Scalar(Scalar::Float) if (real as f32).is_finite() => Some((real as f32).to_bits().into()),
-            Takes::Scalar(Scalar::Double) => Some(real.to_bits()),
-            _ => None,
-        }
-    }
-
-    #[inline(always)]
-    fn points_to(&self, element: Option<Scalar>) -> bool {
-        match self.takes {
-            Takes::Pointer(wanted) => wanted == element || wanted.is_none() || element.is_none(),
-            takes => matches!(takes, Takes::Word | Takes::Unknown) && self.size == 8,
+        Self {
+            takes,
+            offset,
+            size,
+            integers: least as i64..=greatest.min(i64::MAX.into()) as i64,
+            mask: u64::MAX >> (64 - 8 * size.clamp(1, 8)),
+            memory,
+            misalignment: pointee.alignment.map_or(0, |bytes| bytes as u8 - 1),
+            may_write: !pointee.is_const,
+            spelling: spelling.into(),
         }
     }
 }
@@ -80,13 +80,13 @@ pub(super) fn either_sign(size: usize) -> Option<(i128, i128)> {
     matches!(size, 1 | 2 | 4 | 8).then(|| (-1 << (size * 8 - 1), (1 << (size * 8)) - 1))
 }
 
-/// Merges what the source, the PTX and the driver (offsets and sizes) tell. `None` if no layout is known.
+/// Merges what the source and the PTX tell with the offsets and sizes from the driver or the image. `None` if no layout is known.
 pub(super) fn plan(
     source: Option<Vec<SourceParameter>>,
     ptx: Option<&[PtxParameter]>,
-    driver: Option<Vec<(usize, usize)>>,
+    layout: Option<Vec<(usize, usize)>>,
 ) -> Option<Vec<Parameter>> {
-    let layout = driver
+    let layout = layout
         .or_else(|| Some(ptx?.iter().map(|it| (it.offset, it.size)).collect()))
         .or_else(|| natural_layout(source.as_deref()?))?;
     let ptx = ptx.filter(|ptx| ptx.len() == layout.len());
@@ -95,11 +95,12 @@ pub(super) fn plan(
         let class = ptx.map(|ptx| ptx[index].class);
         let declared = source.as_ref().map(|source| &source[index]);
         // A program's own type may have a built-in one's name. The size gives it away.
-        let (takes, spelling) = match declared.filter(|it| size_of_type(it.kind).is_none_or(|known| known == size)) {
+        let declared = declared.filter(|it| size_of_type(it.kind).is_none_or(|known| known == size));
+        let (takes, spelling) = match declared {
             Some(declared) => (from_source(declared.kind, class), declared.spelling.clone()),
             None => from_ptx(class, size),
         };
-        Parameter::new(takes, offset, size, spelling)
+        Parameter::new(takes, offset, size, spelling, declared.map(|it| it.pointee).unwrap_or_default())
     };
     Some(layout.into_iter().enumerate().map(parameter).collect())
 }
@@ -149,7 +150,7 @@ fn from_ptx(class: Option<PtxClass>, size: usize) -> (Takes, String) {
 }
 
 pub(super) fn signature(name: &str, parameters: Option<&[Parameter]>) -> String {
-    let spellings = parameters.map(|all| all.iter().map(|it| it.spelling.as_str()).collect::<Vec<_>>().join(", "));
+    let spellings = parameters.map(|all| all.iter().map(|it| &*it.spelling).collect::<Vec<_>>().join(", "));
     format!("{name}({})", spellings.as_deref().unwrap_or("..."))
 }
 

@@ -11,7 +11,7 @@ use sgc_loader::table::Failure;
 use sgc_loader::toolkit::Component;
 
 use super::{Bound, Library, REALS, Vector, by_address};
-use crate::{Allocator, Number, Region, Result, Stream, Transfer, code};
+use crate::{Allocator, Number, Region, Result, Stream, code};
 
 mod api {
     use std::ffi::c_void;
@@ -110,7 +110,7 @@ impl Blas {
         }
         let (alpha, real, n) = (x.factor(alpha)?, x.data_type(), x.len() as i64);
         // SAFETY: both arrays hold `n` elements of this type.
-        self.0.submit("axpy", &[x, y], None, capture, |handle| unsafe {
+        self.0.submit("axpy", &[x], &[&y.region], capture, |handle| unsafe {
             api::cublasAxpyEx_64(
                 handle.cast(),
                 n,
@@ -131,7 +131,7 @@ impl Blas {
         x.check_type(REALS)?;
         let (alpha, real, n) = (x.factor(alpha)?, x.data_type(), x.len() as i64);
         // SAFETY: the array holds `n` elements of this type.
-        self.0.submit("scal", &[x], None, capture, |handle| unsafe {
+        self.0.submit("scal", &[], &[&x.region], capture, |handle| unsafe {
             api::cublasScalEx_64(handle.cast(), n, by_address(&alpha), real, x.pointer(), real, 1, real)
         })
     }
@@ -165,15 +165,13 @@ impl Blas {
         let (runtime, size) = (stream.context().core.runtime(), element.size() as u64);
         runtime.forbid_in_capture("wait for a number")?;
         let result = Region::array(stream.context(), size, &Allocator::Default, Some(stream))?;
-        self.0.submit("reduce", inputs, Some(&result), None, |handle| {
+        self.0.submit("reduce", inputs, &[&result], None, |handle| {
             // SAFETY: the handle is alive.
             let mode = |mode| unsafe { api::cublasSetPointerMode_v2(handle.cast(), mode) };
             mode(CUBLAS_POINTER_MODE_DEVICE as u32)?;
             call(handle, result.address() as _).and(mode(CUBLAS_POINTER_MODE_HOST as u32))
         })?;
-        let host = Region::pageable(runtime, size)?;
-        host.copy_from(&result, size, Some(stream), Transfer::Finished)?;
-        host.with_host_bytes(0, size, |bytes| element.decode(sgc_element::load(bytes)).to_f64())
+        Ok(element.decode(result.read_scalar(0, size, Some(stream))?).to_f64())
     }
 
     pub fn gemv(&self, [a, x, y]: [&Vector; 3], product: &Product, capture: Option<&Stream>) -> Result<()> {
@@ -208,7 +206,7 @@ impl Blas {
             };
         }
         // SAFETY: the arrays have the sizes and the type that the call reads and writes.
-        self.0.submit("gemv", &[a, x, y], None, capture, |handle| unsafe {
+        self.0.submit("gemv", &[a, x], &[&y.region], capture, |handle| unsafe {
             if a.element == Scalar::Double {
                 call!(cublasDgemv_v2_64, handle)
             } else {
@@ -228,7 +226,7 @@ impl Blas {
         let precision = if a.element == Scalar::Double { CUBLAS_COMPUTE_64F } else { CUBLAS_COMPUTE_32F };
         let (a_pitch, b_pitch) = (pitch(if transpose_a { m } else { k }), pitch(if transpose_b { k } else { n }));
         // SAFETY: the arrays have the sizes and the type that the call reads and writes.
-        self.0.submit("gemm", &[a, b, c], None, capture, |handle| unsafe {
+        self.0.submit("gemm", &[a, b], &[&c.region], capture, |handle| unsafe {
             api::cublasGemmEx_64(
                 handle.cast(),
                 transpose_b.into(),

@@ -18,11 +18,13 @@ use smallvec::SmallVec;
 pub use sparse::Sparse;
 
 use crate::api::CUstream;
+use crate::context::{Handle, Release};
 use crate::error::fail;
-use crate::queue::{Access, Touch};
-use crate::runtime::Handle;
-use crate::{Context, Error, Number, Region, Result, Stream, code, library};
+use crate::queue::{Touch, User, Work};
+use crate::{Context, Error, Number, Region, Result, Stream, code, source};
 
+/// A routine may launch a few kernels.
+const SLOTS_OF_A_CALL: u64 = 3;
 const REALS: &[Scalar] = &[Scalar::Float, Scalar::Double];
 
 /// A device array, under the name that errors call it by.
@@ -140,7 +142,7 @@ impl Bound {
 
     pub fn version(&self) -> Result<Option<String>> {
         let library = self.owned.library;
-        self.stream.context().core.runtime().run(move || library::load()?.library_version(library.component))
+        self.stream.context().core.runtime().run(move || source::load()?.library_version(library.component))
     }
 
     pub fn address(&self) -> Result<usize> {
@@ -158,8 +160,8 @@ impl Bound {
         core.runtime().forbid_in_capture(&format!("call {} for the first time", library.name))?;
         let (gate, owned, stream) = (core.gate.clone(), self.owned.clone(), self.stream.clone());
         let create = move || {
-            library::load()?.fill_library(library.component, library.slots)?;
-            gate.quiesce();
+            source::load()?.fill_library(library.component, library.slots)?;
+            let _lull = gate.lull_now();
             // SAFETY: the context is current, and the library writes one handle.
             let create = || crate::error::output(|it| unsafe { (library.create)(it) });
             gate.visit(|| create().map(Handle::new).map_err(|failure| library.error(failure)))
@@ -179,27 +181,29 @@ impl Bound {
     }
 
     fn check_usable(&self, vectors: &[&Vector]) -> Result<()> {
-        vectors.iter().try_for_each(|vector| vector.region.memory.check_reachable(self.stream.context()))
+        vectors.iter().try_for_each(|vector| vector.region.resource.check_reachable(self.stream.context()))
     }
 
     /// Queues a call on its own stream, or on `capture`, the stream of an open capture block.
     fn submit(
         &self,
         label: &str,
-        vectors: &[&Vector],
-        scratch: Option<&Region>,
+        inputs: &[&Vector],
+        outputs: &[&Region],
         capture: Option<&Stream>,
         call: impl FnOnce(*mut c_void) -> Result<(), Failure>,
     ) -> Result<()> {
-        let context = self.stream.context();
-        self.check_usable(vectors)?;
-        let handle = self.handle()?;
-        let mut touches: SmallVec<[Touch; 6]> = vectors.iter().map(|it| it.region.touch(Access::Kernel)).collect();
-        touches.extend(scratch.map(|region| region.touch(Access::Own)));
-        let own = &self.stream.timeline;
-        let _entered = own.enter()?;
-        let timeline = if capture.is_some() { context.own_timeline(capture, "library handle")? } else { own };
-        let queued = timeline.submit(&touches, &label, |stream| {
+        let (context, own) = (self.stream.context(), &self.stream.timeline);
+        let reads = inputs.iter().map(|input| input.region.touch(User::Library.reads()));
+        let touches: SmallVec<[Touch; 6]> =
+            reads.chain(outputs.iter().map(|it| it.touch(User::Library.writes()))).collect();
+        touches.iter().try_for_each(|touch| touch.resource.check_reachable(context))?;
+        let (handle, timeline) = (self.handle()?, capture.map_or(own, |stream| &stream.timeline));
+        timeline.check_is_of(&context.core, "library handle")?;
+        let queued = timeline.submit(&Work { slots: SLOTS_OF_A_CALL, ..Work::step(&label, &touches) }, |stream| {
+            if capture.is_some() {
+                own.enter()?;
+            }
             // SAFETY: the handle and both streams are alive.
             let bind = |stream| capture.map_or(Ok(()), |_| unsafe { (self.owned.library.set_stream)(handle, stream) });
             let called = bind(stream).and_then(|()| call(handle));
@@ -216,7 +220,7 @@ impl Drop for Owned {
         if !handle.raw().is_null() && core.check().is_ok() {
             // SAFETY: this is the handle's only owner, and the queue calls it when its work is over.
             let destroy = move || unsafe { (library.destroy)(handle.raw()) }.map_err(|failure| library.error(failure));
-            core.gate.release(move |gate| gate.visit(destroy));
+            core.gate.release(Release::ContextWide, move |gate| gate.visit(destroy));
         }
     }
 }

@@ -14,7 +14,7 @@ use sgc_loader::toolkit::Component;
 
 use super::{Bound, Csr, Library, Vector, by_address};
 use crate::error::output;
-use crate::{Allocator, Number, Region, Result, Stream, code, library};
+use crate::{Allocator, Number, Region, Result, Stream, code, source};
 
 mod api {
     use std::ffi::c_void;
@@ -133,7 +133,7 @@ impl Sparse {
         capture: Option<&Stream>,
     ) -> Result<()> {
         let Csr { offsets, indices, values, .. } = matrix;
-        library::check_not_forked()?;
+        source::check_not_forked()?;
         x.check(values.element, matrix.columns.into(), format_args!("the matrix's columns"))?;
         y.check(values.element, matrix.rows.into(), format_args!("the matrix's rows"))?;
         y.check_apart(&[x, values, offsets, indices])?;
@@ -159,7 +159,7 @@ impl Sparse {
             )
         })?;
         // SAFETY: the sizes, types and indices are checked, and the scratch has the size that the library asked for.
-        self.0.submit("spmv", &[offsets, indices, values, x, y], Some(&scratch), capture, |_| unsafe {
+        self.0.submit("spmv", &[offsets, indices, values, x], &[&y.region, &scratch], capture, |_| unsafe {
             api::cusparseSpMV(
                 handle,
                 UNTRANSPOSED,

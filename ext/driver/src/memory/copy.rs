@@ -1,23 +1,21 @@
-//! Copies between any two regions.
+//! Copies between any two regions. `Region::copy_from` chooses the route.
 
 use std::ops::Range;
 use std::rc::Rc;
-use std::time::Duration;
 
-use super::staging::Direction;
-use super::{Allocator, Region, unstaged};
-use crate::error::Attempt;
-use crate::queue::{Access, Timeline, Touch};
+use super::bounce::Bounce;
+use super::staging::{Direction, Staging};
+use super::{Allocator, Region, host, peer};
+use crate::error::{Attempt, Lazy};
+use crate::queue::{Access, Location, Queues, Timeline, Touch, User, Work};
 use crate::{Context, Result, Stream, api};
 
-/// The driver takes a pageable upload up to this size into a buffer of its own, without waiting for the stream.
-const BUFFERED_COPY: u64 = 64 << 10;
-/// That buffer holds about 4 MiB, and a copy that finds it full blocks.
-const BUFFERED_TOTAL: u64 = 1 << 20;
-/// Time enough for the device to finish the upload before, which is all that a loop of them leaves on its stream.
-const LAST_UPLOAD: Duration = Duration::from_micros(100);
-/// Large copies within the host let others run after each step.
-const HOST_STEP: u64 = 8 << 20;
+/// The driver takes an upload up to this size into its queue, without waiting for the stream.
+const INLINE_UPLOAD: u64 = 64 << 10;
+/// Below this, waking the staging threads costs more than they save.
+const STAGED_COPY: u64 = 2 << 20;
+
+pub(super) const PAGEABLE: &str = "copy a String or other pageable memory";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Transfer {
@@ -27,23 +25,49 @@ pub enum Transfer {
     Finished,
 }
 
-/// One end of a copy.
-struct End<'a> {
-    region: &'a Region,
-    addresses: Range<u64>,
+/// One end of a copy, in bounds.
+pub(super) struct End<'a> {
+    pub region: &'a Region,
+    pub addresses: Range<u64>,
 }
 
 impl End<'_> {
-    fn touch(&self, raw_access: Access) -> Touch {
-        self.region.touch_span(self.addresses.clone(), raw_access)
+    /// `raw_access` applies unless it is an array's own operation.
+    #[inline]
+    pub fn touch(&self, raw_access: Access) -> Touch {
+        let user = if self.region.is_array() { User::Array } else { raw_access.user };
+        let (resource, addresses) = (self.region.resource.clone(), self.addresses.clone());
+        Touch { resource, addresses, access: Access { user, ..raw_access } }
+    }
+
+    pub fn len(&self) -> u64 {
+        self.addresses.end - self.addresses.start
+    }
+
+    /// At most `length` bytes, from `start` on.
+    pub fn piece(&self, start: u64, length: u64) -> Self {
+        let start = self.addresses.start + start;
+        Self { region: self.region, addresses: start..self.addresses.end.min(start + length) }
+    }
+
+    /// Waits for all that a copy on this stream would come after.
+    pub fn await_earlier_work(
+        &self,
+        timeline: &Rc<Timeline>,
+        writes: bool,
+        alive: &dyn Fn() -> Result<()>,
+    ) -> Result<()> {
+        let touches = [self.touch(Access { user: User::Pointer, writes })];
+        timeline.submit(&Work::unrecordable(PAGEABLE, &touches).weightless(), |_| Ok(()))?;
+        timeline.drain(None, alive)
     }
 
     fn device_context(&self) -> Option<&Rc<Context>> {
         self.region.context().filter(|_| !self.region.is_host())
     }
 
-    fn len(&self) -> u64 {
-        self.addresses.end - self.addresses.start
+    fn is_pageable(&self) -> bool {
+        self.region.resource.location == Location::Pageable
     }
 
     fn overlaps(&self, other: &Self) -> bool {
@@ -57,112 +81,83 @@ impl Region {
         self.check().and_then(|()| source.check())?;
         let to = End { addresses: self.span(bytes, "destination")?, region: self };
         let from = End { addresses: source.span(bytes, "source")?, region: source };
-        let Some(context) = to.device_context().or(from.device_context()) else {
-            return within_host(&to, &from);
-        };
-        let timeline = context.timeline(stream);
+        let Some(context) = to.device_context().or(from.device_context()) else { return host::copy(&to, &from) };
+        let timeline = Queues::timeline(context, stream);
         if bytes == 0 {
-            timeline.enter().map(drop)
-        } else if source.memory.is_pageable() {
-            upload(context, timeline, &to, &from)
-        } else if self.memory.is_pageable() {
-            through_host(context, timeline, &from, &to, Direction::Download)
-        } else if to.overlaps(&from) {
+            return timeline.enter().map(drop);
+        }
+        if to.overlaps(&from) {
             // The driver leaves the result of an overlapping copy undefined.
             let own_stream = stream.filter(|stream| Rc::ptr_eq(stream.context(), context));
             let between = Self::array(context, bytes, &Allocator::Default, own_stream)?;
             between.copy_from(source, bytes, stream, Transfer::Queued)?;
-            self.copy_from(&between, bytes, stream, transfer)
-        } else {
-            queue(timeline, &to, &from, transfer)
+            return self.copy_from(&between, bytes, stream, transfer);
         }
+        let way = match (from.is_pageable(), to.is_pageable()) {
+            (false, false) => return direct(timeline, &to, &from, transfer),
+            (true, _) if bytes <= INLINE_UPLOAD => return inline(timeline, &to, &from),
+            (true, _) => Direction::Upload,
+            (false, true) => Direction::Download,
+        };
+        timeline.enter_uncaptured(PAGEABLE)?;
+        let alive = || self.check().and_then(|()| source.check());
+        let (device, host) = if way == Direction::Upload { (&to, &from) } else { (&from, &to) };
+        if bytes < STAGED_COPY || !Staging::copy(context, timeline, device, host, way, &alive)? {
+            let bounce = Bounce::of(stream.map(Stream::context).unwrap_or(context));
+            match way {
+                Direction::Upload => return bounce.upload(timeline, &to, &from),
+                // SAFETY: the target has just been checked, and each piece lies within it.
+                Direction::Download => bounce.download(timeline, &from, &alive, |start, piece| unsafe {
+                    ((to.addresses.start + start) as *mut u8).copy_from_nonoverlapping(piece.as_ptr(), piece.len());
+                })?,
+            }
+        }
+        Queues::of(context).finish_wait()
+    }
+
+    /// The bits of the scalar of `width` bytes that lies `skip` bytes into device memory.
+    pub fn read_scalar(&self, skip: u64, width: u64, stream: Option<&Stream>) -> Result<u64> {
+        let Some(context) = self.context() else {
+            return self.with_host_bytes(skip, width, |it| sgc_element::load(it));
+        };
+        let span = self.span(skip.saturating_add(width), "source")?;
+        let (from, mut bits) = (End { region: self, addresses: span.start + skip..span.end }, 0);
+        let (bounce, alive) = (Bounce::of(stream.map(Stream::context).unwrap_or(context)), || self.check());
+        bounce
+            .download(Queues::timeline(context, stream), &from, &alive, |_, bytes| bits = sgc_element::load(bytes))?;
+        Queues::of(context).finish_wait().map(|()| bits)
     }
 }
 
-fn within_host(to: &End, from: &End) -> Result<()> {
-    let runtime = to.region.memory.runtime;
-    let step = if to.overlaps(from) { to.len().max(1) } else { HOST_STEP };
-    for done in (0..to.len()).step_by(step as usize) {
-        if done > 0 {
-            runtime.host.pause(Duration::ZERO)?;
-        }
-        to.region.settle(&to.addresses)?;
-        from.region.settle(&from.addresses)?;
-        to.region.check()?;
-        let (target, source) = (to.addresses.start + done, from.addresses.start + done);
-        // SAFETY: both ends are host memory, alive since the checks above, and the step is within their bounds.
-        unsafe { std::ptr::copy(source as *const u8, target as *mut u8, step.min(to.len() - done) as usize) };
-    }
-    Ok(())
-}
-
-fn upload(context: &Rc<Context>, timeline: &Rc<Timeline>, to: &End, from: &End) -> Result<()> {
-    let (bytes, touch) = (to.len(), to.touch(Access::Finished));
-    if !timeline.core.is(&context.core) || !reserve_driver_buffer(timeline, &touch, bytes)? {
-        return through_host(context, timeline, to, from, Direction::Upload);
-    }
-    let queued = timeline.submit(&[touch], &"copy", |stream| {
+/// A small upload of pageable memory, whose bytes travel in the queue.
+fn inline(timeline: &Rc<Timeline>, to: &End, from: &End) -> Result<()> {
+    let (bytes, touches) = (to.len() as usize, [to.touch(User::FinishedCopy.writes())]);
+    let queued = timeline.submit(&Work::unrecordable(PAGEABLE, &touches).carrying(bytes), |stream| {
+        from.region.check()?;
         // SAFETY: both ends are alive and in bounds, and the driver has read the source when it returns.
-        unsafe { api::cuMemcpyHtoDAsync_v2(to.addresses.start, from.addresses.start as _, bytes as usize, stream) }
-            .to(format_args!("copy {bytes} bytes to the device"))
+        unsafe { api::cuMemcpyHtoDAsync_v2(to.addresses.start, from.addresses.start as _, bytes, stream) }
+            .to(Lazy(|| format!("copy {bytes} bytes to the device")))
     });
     queued.map(drop)
 }
 
-/// Whether the driver would take an upload on this stream now, without waiting for a kernel.
-fn reserve_driver_buffer(timeline: &Rc<Timeline>, touch: &Touch, bytes: u64) -> Result<bool> {
-    let entered = timeline.enter_uncaptured("copy a String or other pageable memory")?;
-    let counted = || timeline.buffered_bytes.get() + bytes.max(1024);
-    if bytes > BUFFERED_COPY || counted() > BUFFERED_TOTAL {
-        // Ordering may give the stream something to wait for, so it comes before the look.
-        touch.order(timeline)?;
-        if timeline.core.runtime().staging.pays_for(bytes) || !timeline.falls_idle_within(LAST_UPLOAD, &entered)? {
-            return Ok(false);
-        }
-    }
-    timeline.buffered_bytes.set(counted());
-    Ok(true)
-}
-
-/// Waits for the stream, then copies on private streams: in the driver, a pageable copy would wait uninterruptibly.
-fn through_host(
-    context: &Rc<Context>,
-    timeline: &Rc<Timeline>,
-    device: &End,
-    host: &End,
-    way: Direction,
-) -> Result<()> {
-    timeline.enter_uncaptured("copy a String or other pageable memory")?;
-    let alive = || device.region.check().and_then(|()| host.region.check());
-    device.touch(Access::Copy).order(timeline)?;
-    timeline.drain(None, alive)?;
-    timeline.buffered_bytes.set(0);
-
-    let (on_device, on_host, bytes) = (device.addresses.start, host.addresses.start, device.len());
-    let staging = &context.core.runtime().staging;
-    if staging.pays_for(bytes) {
-        let holds = (device.region.memory.hold(), host.region.memory.hold());
-        if staging.copy(context, on_device, on_host, bytes, way, &alive)? {
-            drop(holds);
-            return context.finish_wait();
-        }
-    }
-    alive()?;
-    // SAFETY: both ends have just been checked, and their spans are in bounds.
-    unsafe { unstaged::copy(&context.core, on_device, on_host as *mut u8, bytes as usize, way) }?;
-    context.finish_wait()
-}
-
-fn queue(timeline: &Rc<Timeline>, to: &End, from: &End, transfer: Transfer) -> Result<()> {
-    if transfer == Transfer::Finished {
-        timeline.enter_uncaptured("wait for a copy")?;
-    }
+/// A copy between two ends that the device reaches by itself.
+fn direct(timeline: &Rc<Timeline>, to: &End, from: &End, transfer: Transfer) -> Result<()> {
     let (target, source, bytes) = (to.addresses.start, from.addresses.start, to.len() as usize);
-    let peers = to.device_context().zip(from.device_context()).filter(|(to, from)| !to.device().is(from.device()));
-    let pinned = to.region.is_host() || from.region.is_host();
-    let written = if to.region.is_host() { Access::Own } else { Access::Copy };
+    let written = if to.region.is_host() { User::Array } else { User::Pointer };
+    let touches = [to.touch(written.writes()), from.touch(User::Pointer.reads())];
+    // Unified addressing does not cover another device's pools unless they are open to this one. Only then is the peer
+    // call used, which cannot be captured, and has been seen to lose data once they are open.
+    let is_closed_off = |end: &End| !peer::is_addressable(&end.region.resource, timeline.core.device);
+    let contexts = to.device_context().zip(from.device_context()).filter(|(to, from)| !to.device().is(from.device()));
+    let peers = contexts.filter(|_| is_closed_off(to) || is_closed_off(from));
     let label = format_args!("copy\n{bytes} bytes");
-    let ticket = timeline.submit(&[to.touch(written), from.touch(Access::Copy)], &label, |stream| {
+    let work = match transfer {
+        Transfer::Finished => Work::unrecordable("wait for a copy", &touches),
+        _ if peers.is_some() => Work::unrecordable("copy pool memory between devices without peer access", &touches),
+        _ => Work::step(&label, &touches),
+    };
+    let ticket = timeline.submit(&work, |stream| {
         // SAFETY: both ends are alive, in bounds and known to the driver, and their releases wait for this work.
         let queued = unsafe {
             match peers {
@@ -174,10 +169,11 @@ fn queue(timeline: &Rc<Timeline>, to: &End, from: &End, transfer: Transfer) -> R
         };
         queued.to(format_args!("copy {bytes} bytes"))
     })?;
+    let is_pinned = to.region.is_host() || from.region.is_host();
     match transfer {
         Transfer::Finished => timeline.wait(ticket, None, || to.region.check().and_then(|()| from.region.check())),
         // Pipelines overlap these copies with kernels, so nobody may have to wait for more than the copy.
-        Transfer::Queued if pinned && !timeline.is_capturing() => timeline.mark(),
+        Transfer::Queued if is_pinned && !timeline.is_capturing() => timeline.mark(),
         Transfer::Queued => Ok(()),
     }
 }

@@ -5,9 +5,10 @@
 
 use cudarc::driver::sys::CUmemPool_attribute::*;
 
-use super::pool::{attribute, set_attribute};
+use super::pool::{Pools, attribute, set_attribute};
 use crate::Device;
 use crate::api::{self, CUmemoryPool};
+use crate::queue::Queues;
 
 fn is_empty(pool: CUmemoryPool) -> bool {
     // SAFETY: no pool is ever destroyed.
@@ -15,35 +16,35 @@ fn is_empty(pool: CUmemoryPool) -> bool {
     trimmed.is_ok() && attribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT) == Ok(0)
 }
 
-impl Device {
-    pub(super) fn drop_pool(&self, pool: CUmemoryPool) {
+impl Pools {
+    pub(super) fn drop_pool(&self, device: &Device, pool: CUmemoryPool) {
         _ = set_attribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, 0);
-        self.draining_pools.borrow_mut().push(pool);
-        self.drain_dropped_pools();
+        self.draining.borrow_mut().push(pool);
+        self.drain_dropped(device);
     }
 
     /// Gives back what dropped pools hold, as far as their frees have finished. It never waits.
-    pub(crate) fn drain_dropped_pools(&self) {
-        if self.runtime.captures.get() > 0 || self.set_aside_empty_pools() {
+    pub(super) fn drain_dropped(&self, device: &Device) {
+        if device.runtime.captures.get() > 0 || self.set_aside_empty_pools() {
             return;
         }
-        for context in self.runtime.live_contexts().iter().filter(|context| context.device().is(self)) {
-            _ = context.reveal_finished_frees();
+        for context in device.live_contexts().iter().filter(|context| context.core.is_clear()) {
+            _ = Queues::of(context).reveal_finished_frees();
         }
         self.set_aside_empty_pools();
     }
 
     /// Whether all were empty.
     fn set_aside_empty_pools(&self) -> bool {
-        let mut draining = self.draining_pools.borrow_mut();
-        self.empty_pools.borrow_mut().extend(draining.extract_if(.., |pool| is_empty(*pool)));
+        let mut draining = self.draining.borrow_mut();
+        self.empty.borrow_mut().extend(draining.extract_if(.., |pool| is_empty(*pool)));
         draining.is_empty()
     }
 
     /// A dropped pool that is as good as new.
-    pub(super) fn take_empty_pool(&self) -> Option<CUmemoryPool> {
-        self.drain_dropped_pools();
-        let pool = self.empty_pools.borrow_mut().pop()?;
+    pub(super) fn take_empty(&self, device: &Device) -> Option<CUmemoryPool> {
+        self.drain_dropped(device);
+        let pool = self.empty.borrow_mut().pop()?;
         let peaks = [CU_MEMPOOL_ATTR_USED_MEM_HIGH, CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH];
         peaks.into_iter().try_for_each(|peak| set_attribute(pool, peak, 0)).ok().map(|()| pool)
     }

@@ -1,20 +1,21 @@
 //! Host and device memory: who owns it, and how bytes move.
 
 mod allocation;
+mod bounce;
 mod copy;
 mod dropped_pools;
 mod fill;
+mod heap;
+mod host;
+pub mod peer;
 mod pool;
-mod reclaim;
+pub mod reclaim;
 mod region;
-mod spare;
 mod staging;
-mod unstaged;
 
 pub use allocation::Allocator;
-pub(crate) use allocation::{Backing, Memory};
+pub(crate) use allocation::Borrowed;
 pub use copy::Transfer;
+pub(crate) use fill::takes_copies;
 pub use pool::Pool;
 pub use region::Region;
-pub(crate) use spare::Spares;
-pub(crate) use staging::Staging;

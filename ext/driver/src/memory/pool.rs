@@ -1,5 +1,6 @@
 //! The driver's stream-ordered memory pools.
 
+use std::cell::{OnceCell, RefCell};
 use std::rc::{Rc, Weak};
 
 use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED;
@@ -8,9 +9,11 @@ use cudarc::driver::sys::CUmemPool_attribute::{self, *};
 use cudarc::driver::sys::{CUmemAccessDesc, CUmemAllocationType, CUmemLocation, CUmemLocationType, CUmemPoolProps};
 use sgc_loader::table::Failure;
 
+use super::{peer, reclaim};
 use crate::api::{self, CUmemoryPool};
+use crate::context::Part;
 use crate::error::{Attempt, fail, output};
-use crate::{Device, Result, library};
+use crate::{Device, Result, source};
 
 const KEEP_ALL: u64 = u64::MAX;
 
@@ -20,6 +23,18 @@ pub struct Pool {
     keep: u64,
     owned: bool,
 }
+
+/// A device's pools.
+#[derive(Default)]
+pub(super) struct Pools {
+    default: OnceCell<Option<Rc<Pool>>>,
+    live: RefCell<Vec<Weak<Pool>>>,
+    /// Dropped ones that still hold memory, and those that do not.
+    pub draining: RefCell<Vec<CUmemoryPool>>,
+    pub empty: RefCell<Vec<CUmemoryPool>>,
+}
+
+impl Part for Pools {}
 
 fn location(device: &Device) -> CUmemLocation {
     CUmemLocation { type_: CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE, id: device.ordinal() }
@@ -38,7 +53,7 @@ pub(super) fn set_attribute(pool: CUmemoryPool, name: CUmemPool_attribute, mut v
 impl Pool {
     #[inline]
     pub(super) fn default_if_supported(device: &'static Device) -> Result<Option<&'static Rc<Self>>> {
-        if let Some(pool) = device.default_pool.get() {
+        if let Some(pool) = Pools::of(device).default.get() {
             return Ok(pool.as_ref());
         }
         let mut pool = None;
@@ -47,11 +62,11 @@ impl Pool {
             let handle = output(|it| unsafe { api::cuDeviceGetDefaultMemPool(it, device.handle) });
             pool = Some(Self::adopt(device, handle.to("get the default memory pool")?, KEEP_ALL, false)?);
         }
-        Ok(device.default_pool.get_or_init(|| pool).as_ref())
+        Ok(Pools::of(device).default.get_or_init(|| pool).as_ref())
     }
 
     pub fn default_of(device: &'static Device) -> Result<Rc<Self>> {
-        library::check_not_forked()?;
+        source::check_not_forked()?;
         match Self::default_if_supported(device)? {
             Some(pool) => Ok(pool.clone()),
             None => fail!(code::NOT_SUPPORTED, "device {} has no memory pools", device.ordinal()),
@@ -65,10 +80,10 @@ impl Pool {
         properties.allocType = CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
         properties.location = location(device);
         // Each pool reserves much address space, so a process can have only a hundred or so.
-        let handle = device.retry_after_reclaiming(|| {
+        let handle = reclaim::retrying(device, || {
             // SAFETY: it reads the properties and writes one handle.
             let create = || output(|it| unsafe { api::cuMemPoolCreate(it, &properties) });
-            device.take_empty_pool().map_or_else(create, Ok).to("create a memory pool")
+            Pools::of(device).take_empty(device).map_or_else(create, Ok).to("create a memory pool")
         })?;
         Self::adopt(device, handle, keep.unwrap_or(KEEP_ALL), true)
     }
@@ -76,10 +91,10 @@ impl Pool {
     fn adopt(device: &'static Device, handle: CUmemoryPool, keep: u64, owned: bool) -> Result<Rc<Self>> {
         let pool = Rc::new(Self { device, handle, keep, owned });
         set_attribute(handle, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, keep).to("set a memory pool's threshold")?;
-        for peer in device.runtime.initialise()?.iter().filter(|peer| peer.has_peer_on(device)) {
+        for peer in device.runtime.initialise()?.iter().filter(|other| peer::has_access(other, device)) {
             pool.open_to(peer, true)?;
         }
-        let mut pools = device.pools.borrow_mut();
+        let mut pools = Pools::of(device).live.borrow_mut();
         pools.retain(|known| known.strong_count() > 0);
         pools.push(Rc::downgrade(&pool));
         Ok(pool)
@@ -106,7 +121,7 @@ impl Pool {
 
     /// Bytes in use, reserved from the system, and the peak of each.
     pub fn statistics(&self) -> Result<[u64; 4]> {
-        self.device.runtime.release_spares();
+        reclaim::release_spares(self.device.runtime);
         let read = |name| attribute(self.handle, name).to("read a memory pool's statistics");
         Ok([
             read(CU_MEMPOOL_ATTR_USED_MEM_CURRENT)?,
@@ -118,7 +133,7 @@ impl Pool {
 
     /// Waits for the frees that are still queued, then gives unused memory beyond `keep` bytes back to the system.
     pub fn trim(&self, keep: u64) -> Result<()> {
-        self.device.finish_frees()?;
+        reclaim::finish_frees(self.device)?;
         self.trim_now(keep)
     }
 
@@ -128,20 +143,25 @@ impl Pool {
     }
 }
 
-impl Device {
-    pub(super) fn live_pools(&self) -> Vec<Rc<Pool>> {
-        self.pools.borrow().iter().filter_map(Weak::upgrade).collect()
+impl Pools {
+    #[inline]
+    pub fn of(device: &Device) -> &Self {
+        device.parts.get_or(Self::default)
     }
 
-    pub(crate) fn open_pools_to(&self, peer: &Self, open: bool) -> Result<()> {
-        self.live_pools().iter().try_for_each(|pool| pool.open_to(peer, open))
+    pub fn live(&self) -> Vec<Rc<Pool>> {
+        self.live.borrow().iter().filter_map(Weak::upgrade).collect()
+    }
+
+    pub fn open_to(&self, peer: &Device, open: bool) -> Result<()> {
+        self.live().iter().try_for_each(|pool| pool.open_to(peer, open))
     }
 }
 
 impl Drop for Pool {
     fn drop(&mut self) {
         if self.owned {
-            self.device.drop_pool(self.handle);
+            Pools::of(self.device).drop_pool(self.device, self.handle);
         }
     }
 }

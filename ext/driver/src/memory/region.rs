@@ -3,14 +3,15 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::{Allocator, Backing, Memory};
+use super::allocation::{self, OtherLibrary};
+use super::{Allocator, Borrowed};
 use crate::error::{Attempt, fail, output};
-use crate::queue::{Access, Touch};
+use crate::queue::{Access, Location, Resource, Touch};
 use crate::{Context, Error, Result, Runtime, Stream, api, code};
 
 #[derive(Clone)]
 pub struct Region {
-    pub(crate) memory: Rc<Memory>,
+    pub(crate) resource: Rc<Resource>,
     /// The addresses that may be used through it.
     window: Range<u64>,
     /// Where it points, from the start of the window. It may lie outside; only using it is then an error.
@@ -23,12 +24,12 @@ pub struct Region {
 
 impl Region {
     #[inline]
-    fn whole(memory: Rc<Memory>, bytes: u64, ordered: bool) -> Self {
-        Self { window: memory.address..memory.address + bytes, memory, offset: 0, owner: true, ordered }
+    fn whole(resource: Rc<Resource>, bytes: u64, ordered: bool) -> Self {
+        Self { window: resource.address..resource.address + bytes, resource, offset: 0, owner: true, ordered }
     }
 
-    pub(crate) fn part_of(memory: Rc<Memory>, window: Range<u64>) -> Self {
-        Self { memory, window, offset: 0, owner: false, ordered: false }
+    pub(crate) fn part_of(resource: Rc<Resource>, window: Range<u64>) -> Self {
+        Self { resource, window, offset: 0, owner: false, ordered: false }
     }
 
     pub fn malloc(context: &Rc<Context>, bytes: u64) -> Result<Self> {
@@ -36,20 +37,20 @@ impl Region {
             context.check()?;
             fail!(code::INVALID_VALUE, "cannot allocate 0 bytes");
         }
-        Memory::on_device(context, bytes, &Allocator::Plain, None).map(|memory| Self::whole(memory, bytes, false))
+        allocation::on_device(context, bytes, &Allocator::Plain, None).map(|memory| Self::whole(memory, bytes, false))
     }
 
     #[inline]
     pub fn array(context: &Rc<Context>, bytes: u64, allocator: &Allocator, stream: Option<&Stream>) -> Result<Self> {
-        Memory::on_device(context, bytes, allocator, stream).map(|memory| Self::whole(memory, bytes, true))
+        allocation::on_device(context, bytes, allocator, stream).map(|memory| Self::whole(memory, bytes, true))
     }
 
     pub fn pageable(runtime: &'static Runtime, bytes: u64) -> Result<Self> {
-        Memory::pageable(runtime, bytes).map(|memory| Self::whole(memory, bytes, false))
+        allocation::pageable(runtime, bytes).map(|memory| Self::whole(memory, bytes, false))
     }
 
     pub fn pinned(context: &Rc<Context>, bytes: u64) -> Result<Self> {
-        Memory::pinned(context, bytes).map(|memory| Self::whole(memory, bytes, false))
+        allocation::pinned(context, bytes).map(|memory| Self::whole(memory, bytes, false))
     }
 
     /// Another library's device memory. The host never reads it, and the driver checks copies against it.
@@ -58,13 +59,13 @@ impl Region {
         let Some(end) = address.checked_add(bytes).filter(|_| bytes <= i64::MAX as u64) else {
             fail!(Range, "{bytes} bytes at {address:#x} run past the end of the address space");
         };
-        Ok(Self::part_of(Memory::in_context(context, Backing::Foreign, address), address..end))
+        Ok(Self::part_of(Resource::in_context(context, Location::Context, address, OtherLibrary), address..end))
     }
 
     /// # Safety
     /// The bytes must stay valid, and in place, until this region and all made from it are dropped.
     pub unsafe fn lent(runtime: &'static Runtime, address: *const u8, bytes: usize) -> Self {
-        Self::whole(Memory::new(runtime, None, Backing::Lent, address as u64), bytes as u64, false)
+        Self::whole(Resource::pageable(runtime, address as u64, Borrowed), bytes as u64, false)
     }
 
     /// Any offset may be formed.
@@ -78,7 +79,7 @@ impl Region {
     pub fn view(&self, skip: u64, bytes: u64) -> Result<Self> {
         self.check()?;
         let start = self.span(skip.saturating_add(bytes), "memory")?.start + skip;
-        Ok(Self { ordered: !self.is_host(), ..Self::part_of(self.memory.clone(), start..start + bytes) })
+        Ok(Self { ordered: !self.is_host(), ..Self::part_of(self.resource.clone(), start..start + bytes) })
     }
 
     #[inline]
@@ -90,6 +91,11 @@ impl Region {
     #[inline]
     pub fn remaining(&self) -> u64 {
         u64::try_from(self.offset).map_or(0, |offset| (self.window.end - self.window.start).saturating_sub(offset))
+    }
+
+    #[inline(always)]
+    pub(crate) fn points_inside(&self) -> bool {
+        (self.offset as u64) < self.window.end - self.window.start
     }
 
     /// The addresses of the next `bytes` bytes, if they are all inside.
@@ -116,61 +122,57 @@ impl Region {
     /// A kernel's use of it. Through a raw pointer a kernel may index backwards too.
     #[inline]
     pub(crate) fn touch(&self, access: Access) -> Touch {
-        Touch { memory: self.memory.clone(), addresses: self.window.clone(), access }
+        Touch { resource: self.resource.clone(), addresses: self.window.clone(), access }
     }
 
-    /// A copy's or a fill's use of these addresses. `raw_access` applies unless it is an array's own operation.
-    pub(super) fn touch_span(&self, addresses: Range<u64>, raw_access: Access) -> Touch {
-        Touch { memory: self.memory.clone(), addresses, access: if self.ordered { Access::Own } else { raw_access } }
+    pub(super) fn is_array(&self) -> bool {
+        self.ordered
     }
 
     #[inline]
     pub fn check(&self) -> Result<()> {
-        self.memory.check()
+        self.resource.check()
     }
 
     pub fn context(&self) -> Option<&Rc<Context>> {
-        self.memory.context()
+        self.resource.context()
     }
 
     pub fn is_freed(&self) -> bool {
-        self.memory.was_freed() || self.context().is_some_and(|context| context.is_destroyed())
+        self.resource.is_released()
     }
 
     #[inline]
     pub fn is_host(&self) -> bool {
-        self.memory.is_host()
+        matches!(self.resource.location, Location::Pageable | Location::Pinned)
     }
 
     pub fn is_pinned(&self) -> bool {
-        matches!(self.memory.backing, Backing::Pinned)
+        self.resource.location == Location::Pinned
     }
 
     pub fn is_managed(&self) -> bool {
-        matches!(self.memory.backing, Backing::Managed)
+        self.resource.location == Location::Managed
     }
 
     /// Tells apart allocations that the driver has given one address in turn.
     pub fn allocation_id(&self) -> usize {
-        if let Backing::Foreign = self.memory.backing { 0 } else { Rc::as_ptr(&self.memory) as usize }
+        if self.resource.owner.is_known_by_address() { 0 } else { Rc::as_ptr(&self.resource) as usize }
     }
 
     #[inline]
     pub fn free(&self) -> Result<()> {
         if self.owner && self.offset == 0 {
-            return self.memory.free();
+            return self.resource.free();
         }
-        let what = match self.memory.backing {
-            Backing::Module(_) => "a module's global",
-            Backing::Foreign => "another library's memory",
-            _ if self.offset != 0 => "an offset pointer",
-            _ => "a view",
-        };
+        let what =
+            self.resource.owner.unfreeable().unwrap_or(if self.offset == 0 { "a view" } else { "an offset pointer" });
         fail!(code::INVALID_VALUE, "cannot free {what}: only the owner of a whole allocation can be freed")
     }
 
     /// An attribute whose value is an integer of at most eight bytes.
     pub fn attribute(&self, attribute: u32) -> Result<u64> {
+        self.context().map_or(Ok(()), |context| context.core.await_turn(None))?;
         self.check()?;
         self.span(1, "memory")?;
         let _entered = self.context().map(|context| context.core.enter()).transpose()?;
@@ -196,10 +198,10 @@ impl Region {
     #[inline]
     pub(super) fn settle(&self, addresses: &Range<u64>) -> Result<()> {
         self.check()?;
-        match self.memory.backing {
-            Backing::Pageable | Backing::Lent => Ok(()),
-            Backing::Pinned => {
-                while let Some((timeline, ticket)) = self.memory.usage.pending(addresses, |it| it != Access::Kernel) {
+        match self.resource.location {
+            Location::Pageable => Ok(()),
+            Location::Pinned => {
+                while let Some((timeline, ticket)) = self.resource.usage.pending_copy(addresses) {
                     timeline.wait(ticket, None, || self.check())?;
                     timeline.note_passed(ticket);
                 }

@@ -7,20 +7,17 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use cudarc::driver::sys::CUstream_st;
 
-use super::allocation::PINNED_FLAGS;
-use super::unstaged;
-use crate::context::Core;
+use super::allocation::pin;
+use super::copy::End;
 use crate::context::gate::{Gate, Pass};
-use crate::error::{Attempt, output};
-use crate::runtime::{self, Busy, Handle, Task};
-use crate::{Context, Error, Result, api, code, library};
+use crate::context::{Busy, Core, Handle, Part, Task, start_thread};
+use crate::error::Attempt;
+use crate::queue::{PrivateStream, Queues, Timeline};
+use crate::{Context, Error, Result, api, code};
 
-/// Below this, waking the threads costs more than they save.
-const SMALLEST_COPY: u64 = 2 << 20;
 const MOST_THREADS: usize = 12;
 /// Each thread fills one chunk while the device works on its other one.
 const CHUNKS_PER_THREAD: usize = 2;
@@ -41,7 +38,7 @@ impl fmt::Display for Direction {
 
 /// The process's one set of threads and chunks. Transfers take turns, since each one fills the bus.
 #[derive(Default)]
-pub(crate) struct Staging {
+pub(super) struct Staging {
     threads: OnceCell<usize>,
     workers: RefCell<Vec<Sender<Shift>>>,
     /// The pinned chunks, and the context with which they would vanish.
@@ -49,6 +46,25 @@ pub(crate) struct Staging {
     /// Their allocation. Whoever asks next collects it, since the Fiber that began it may be suspended.
     allocating: RefCell<Option<(Rc<Core>, Task<u64>)>>,
     running: RefCell<Option<Arc<Job>>>,
+}
+
+impl Part for Staging {}
+
+/// A context's streams for the threads, one for each chunk. None ever waits for a kernel.
+#[derive(Default)]
+struct Lanes(RefCell<Vec<PrivateStream>>);
+
+impl Part for Lanes {}
+
+impl Lanes {
+    fn at_least(context: &Context, count: usize) -> Result<Vec<Handle<CUstream_st>>> {
+        let lanes = &context.parts.get_or(Self::default).0;
+        while lanes.borrow().len() < count {
+            let lane = Queues::of(context).open_private()?;
+            lanes.borrow_mut().push(lane);
+        }
+        Ok(lanes.borrow().iter().map(|lane| Handle::new(lane.0.handle)).collect())
+    }
 }
 
 /// One worker's part in a job, and what must last while it works: the chunks' context, and the process.
@@ -74,12 +90,22 @@ impl Staging {
         *self.threads.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS))
     }
 
-    pub(super) fn pays_for(&self, bytes: u64) -> bool {
-        bytes >= SMALLEST_COPY
+    /// Waits for the stream, then copies while others run. False means that no pinned memory was to be had.
+    pub fn copy(
+        context: &Context,
+        timeline: &Rc<Timeline>,
+        device: &End,
+        host: &End,
+        way: Direction,
+        alive: &dyn Fn() -> Result<()>,
+    ) -> Result<bool> {
+        device.await_earlier_work(timeline, way == Direction::Upload, alive)?;
+        let _holds = [device, host].map(|end| end.region.resource.hold());
+        let staging = context.core.runtime().parts.get_or(Self::default);
+        staging.run(context, device.addresses.start, host.addresses.start, device.len(), way, alive)
     }
 
-    /// Copies while others run. The caller holds both ends. False means that no pinned memory was to be had.
-    pub(super) fn copy(
+    fn run(
         &self,
         context: &Context,
         device: u64,
@@ -88,16 +114,16 @@ impl Staging {
         way: Direction,
         alive: &dyn Fn() -> Result<()>,
     ) -> Result<bool> {
-        let Some((pass, block)) = self.take_turn(context, alive)? else { return Ok(false) };
         let chunk = (bytes / (self.threads() * CHUNKS_PER_THREAD * 2) as u64).next_power_of_two();
         let chunk = chunk.clamp(SMALLEST_CHUNK, LARGEST_CHUNK);
         let threads = self.threads().min(bytes.div_ceil(chunk * CHUNKS_PER_THREAD as u64) as usize);
-        let lanes = context.core.lanes(unstaged::LANES + threads * CHUNKS_PER_THREAD, &context.core.enter()?)?.to_vec();
+        let lanes = Lanes::at_least(context, threads * CHUNKS_PER_THREAD)?;
+        let Some((pass, block)) = self.take_turn(context, alive)? else { return Ok(false) };
         self.hire(threads)?;
         let job = Arc::new(Job {
             gate: context.core.gate.clone(),
             block,
-            lanes: lanes.into_iter().skip(unstaged::LANES).map(Handle::new).collect(),
+            lanes,
             device,
             host,
             bytes,
@@ -120,9 +146,7 @@ impl Staging {
         let waited = context.core.runtime().wait_until(None, || alive().map(|()| job.is_over()));
         // The host memory goes back to its owner when this returns, so the chunks in flight must land first.
         job.cancelled.store(true, Relaxed);
-        while !job.is_over() && !library::is_forked() {
-            std::thread::sleep(Duration::from_micros(50));
-        }
+        context.core.runtime().outwait(|| job.is_over());
         waited?;
         job.failure.get().map_or(Ok(true), |(code, message)| Err(Error::driver(code.unwrap_or(code::UNKNOWN), message)))
     }
@@ -156,10 +180,9 @@ impl Staging {
         if let Some(held) = block.and_then(|(owner, address)| Some((owner.gate.pass()?, address))) {
             return Ok(Some(held));
         }
-        let (gate, bytes) = (context.core.gate.clone(), self.threads() * CHUNKS_PER_THREAD * LARGEST_CHUNK as usize);
-        // SAFETY: the context is current, and the driver writes one pointer.
-        let allocate = move || output(|it| unsafe { api::cuMemHostAlloc(it, bytes, PINNED_FLAGS) }).map(|it| it as u64);
-        let task = Task::spawn(move || gate.visit(|| allocate().to("allocate pinned memory for copies")))?;
+        let (gate, occupied) = (context.core.gate.clone(), context.core.gate.occupy());
+        let bytes = (self.threads() * CHUNKS_PER_THREAD) as u64 * LARGEST_CHUNK;
+        let task = Task::spawn(move || pin(&gate, occupied, bytes))?;
         *allocating = Some((context.core.clone(), task));
         Ok(None)
     }
@@ -168,7 +191,7 @@ impl Staging {
         let mut workers = self.workers.borrow_mut();
         for index in workers.len()..threads {
             let (sender, jobs) = channel::<Shift>();
-            runtime::start_thread(move || jobs.iter().for_each(|Shift(job, _guards)| job.work(index)))?;
+            start_thread(move || jobs.iter().for_each(|Shift(job, _guards)| job.work(index)))?;
             workers.push(sender);
         }
         Ok(())
@@ -219,6 +242,7 @@ impl Job {
                     result = match self.way {
                         Direction::Download => {
                             api::cuMemcpyDtoHAsync_v2(stage.cast(), self.device + offset, length, lane)
+                                .map(|()| fault_in(self.host + offset, length))
                         }
                         Direction::Upload => {
                             std::ptr::copy_nonoverlapping((self.host + offset) as *const u8, stage, length);
@@ -232,5 +256,18 @@ impl Job {
             }
         }
         result.to(format_args!("copy {} bytes {}", self.bytes, self.way))
+    }
+}
+
+/// A new String has no pages yet, and getting them one fault at a time is slower than the copy itself.
+fn fault_in(address: u64, length: usize) {
+    const PAGE: u64 = 4096;
+    let (first, end) = (address.next_multiple_of(PAGE), (address + length as u64) / PAGE * PAGE);
+    let mut is_resident = 0u8;
+    // SAFETY: neither call changes any memory's contents, except that mincore writes one byte for its one page.
+    unsafe {
+        if first < end && libc::mincore(first as _, 1, &mut is_resident) == 0 && is_resident & 1 == 0 {
+            libc::madvise(first as _, (end - first) as usize, libc::MADV_POPULATE_WRITE);
+        }
     }
 }

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use cudarc::driver::sys::CUevent_flags::CU_EVENT_DISABLE_TIMING;
 
-use super::{Stream, Ticket, Timeline};
+use super::{Queues, Stream, Ticket, Timeline, Work};
 use crate::api::{self, CUevent};
 use crate::context::Entered;
 use crate::error::{Attempt, fail, is_ready, output};
-use crate::{Context, Result, library};
+use crate::{Context, Result, source};
 
 pub struct Event {
     context: Rc<Context>,
@@ -22,7 +22,7 @@ pub struct Event {
 
 impl Event {
     pub fn create(context: &Rc<Context>, flags: u32) -> Result<Self> {
-        let _entered = context.core.enter()?;
+        let _entered = context.core.enter_in_turn()?;
         // SAFETY: the context is current, and the driver writes one handle.
         let handle = output(|it| unsafe { api::cuEventCreate(it, flags) })
             .to(format_args!("create an event with flags {flags:#x}"))?;
@@ -40,10 +40,14 @@ impl Event {
 
     fn enter(&self) -> Result<Entered> {
         let entered = self.context.core.enter()?;
+        self.check_alive().map(|()| entered)
+    }
+
+    fn check_alive(&self) -> Result<()> {
         if self.destroyed.get() {
             fail!(code::INVALID_HANDLE, "the event has been destroyed");
         }
-        Ok(entered)
+        Ok(())
     }
 
     pub(super) fn check(&self) -> Result<()> {
@@ -51,12 +55,15 @@ impl Event {
     }
 
     pub fn record(&self, stream: Option<&Stream>) -> Result<()> {
-        let _entered = self.enter()?;
-        let timeline = self.context.own_timeline(stream, "event")?;
-        timeline.enter_uncaptured("record an event")?;
-        // SAFETY: the event and the stream are alive, in the current context.
-        unsafe { api::cuEventRecord(self.handle, timeline.handle) }.to("record an event")?;
-        self.recorded.replace(Some((timeline.clone(), timeline.last_ticket())));
+        self.check()?;
+        let timeline = Queues::timeline(&self.context, stream);
+        timeline.check_is_of(&self.context.core, "event")?;
+        let ticket = timeline.submit(&Work::unrecordable("record an event", &[]).weightless(), |stream| {
+            self.check_alive()?;
+            // SAFETY: the event and the stream are alive, in the current context.
+            unsafe { api::cuEventRecord(self.handle, stream) }.to("record an event")
+        })?;
+        self.recorded.replace(Some((timeline.clone(), ticket)));
         Ok(())
     }
 
@@ -74,10 +81,11 @@ impl Event {
         let runtime = self.context.core.runtime();
         runtime.forbid_in_capture("wait for the device")?;
         runtime.wait_until(timeout, || self.query())?;
-        self.context.finish_wait()
+        Queues::of(&self.context).finish_wait()
     }
 
     pub fn milliseconds_until(&self, stop: &Self) -> Result<f32> {
+        self.context.core.await_turn(None)?;
         for (event, which) in [(self, "start"), (stop, "stop")] {
             event.check()?;
             if !event.timed {
@@ -94,12 +102,15 @@ impl Event {
     }
 
     pub fn destroy(&self) -> Result<()> {
-        library::check_not_forked()?;
-        let entered = self.enter();
-        self.destroyed.set(true);
-        if entered.is_ok() {
-            // SAFETY: the event was alive until now. The driver keeps it until its pending work is done.
-            _ = unsafe { api::cuEventDestroy_v2(self.handle) };
+        source::check_not_forked()?;
+        if !self.destroyed.replace(true) {
+            let (handle, core) = (self.handle, self.context.core.clone());
+            self.context.core.when_free(move || {
+                if let Ok(_entered) = core.enter() {
+                    // SAFETY: the event was alive until now. The driver keeps it until its pending work is done.
+                    _ = unsafe { api::cuEventDestroy_v2(handle) };
+                }
+            });
         }
         Ok(())
     }

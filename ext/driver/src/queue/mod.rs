@@ -1,13 +1,25 @@
-//! Queued work: streams, events and graphs, and the ordering between them.
+//! Queued work: streams, events and graphs, the one way onto a stream, and the order between streams.
 
+mod capture;
 mod event;
 mod graph;
+mod launches;
+mod queues;
+mod resource;
+mod room;
 mod stream;
+mod submit;
+mod synchronize;
 mod timeline;
 mod usage;
 
 pub use event::Event;
 pub use graph::Graph;
+pub use launches::unfinished_kernels;
+pub(crate) use queues::{PrivateStream, Queues};
+pub(crate) use resource::{Hold, Location, Owner, Peers, Resource};
 pub use stream::Stream;
+pub(crate) use submit::Work;
+pub use synchronize::synchronize;
 pub(crate) use timeline::{Ticket, Timeline};
-pub(crate) use usage::{Access, Touch, Usage};
+pub(crate) use usage::{Access, Touch, Usage, User};

@@ -4,56 +4,15 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Duration;
 
-use cudarc::driver::sys::CUstream_flags::CU_STREAM_NON_BLOCKING;
-
-use super::{Event, Timeline};
-use crate::error::{Attempt, fail, output};
-use crate::runtime::Charge;
-use crate::{Context, Result, api, code, library};
-
-pub(crate) const NON_BLOCKING: u32 = CU_STREAM_NON_BLOCKING as u32;
+use super::{Event, Queues, Timeline, Work};
+use crate::context::Charge;
+use crate::error::{Attempt, fail};
+use crate::{Context, Result, api, code, source};
 
 pub struct Stream {
     context: Rc<Context>,
     pub(crate) timeline: Rc<Timeline>,
     charge: Cell<Option<Charge>>,
-}
-
-impl Context {
-    pub(crate) fn open_timeline(&self, flags: u32, priority: i32) -> Result<Rc<Timeline>> {
-        let _entered = self.core.enter()?;
-        // SAFETY: the context is current, and the driver writes one handle.
-        let handle = output(|it| unsafe { api::cuStreamCreateWithPriority(it, flags, priority) })
-            .to(format_args!("create a stream with flags {flags:#x}"))?;
-        let blocking = flags & NON_BLOCKING == 0;
-        self.core.has_blocking_streams.set(self.core.has_blocking_streams.get() || blocking);
-        let timeline = Timeline::new(self.core.clone(), handle, blocking);
-        self.register(&timeline);
-        Ok(timeline)
-    }
-
-    /// The given stream's timeline, or else that of this context's default stream.
-    #[inline]
-    pub(crate) fn timeline<'a>(&'a self, stream: Option<&'a Stream>) -> &'a Rc<Timeline> {
-        stream.map_or(&self.default_timeline, |stream| &stream.timeline)
-    }
-
-    /// The same, for work that only this context can do.
-    #[inline]
-    pub(crate) fn own_timeline<'a>(&'a self, stream: Option<&'a Stream>, what: &str) -> Result<&'a Rc<Timeline>> {
-        let timeline = self.timeline(stream);
-        if !timeline.core.is(&self.core) {
-            self.check().and_then(|()| timeline.enter())?;
-            fail!(code::INVALID_HANDLE, "the stream belongs to another context than the {what}");
-        }
-        Ok(timeline)
-    }
-
-    pub(crate) fn janitor(&self) -> Result<Rc<Timeline>> {
-        let known = self.janitor.borrow().clone();
-        let janitor = known.map_or_else(|| self.open_timeline(NON_BLOCKING, 0), Ok)?;
-        Ok(self.janitor.borrow_mut().insert(janitor).clone())
-    }
 }
 
 impl Stream {
@@ -66,11 +25,14 @@ impl Stream {
         }
         let runtime = context.core.runtime();
         let charge = Cell::new(Some(runtime.stream_pressure.charge(runtime, 1)?));
-        Ok(Self { context: context.clone(), timeline: context.open_timeline(flags, priority.unwrap_or(0))?, charge })
+        let (queues, owner) = (Queues::of(context), context.clone());
+        let stream = queues.open(flags, priority.unwrap_or(0), |timeline| Self { context: owner, timeline, charge })?;
+        queues.list(&stream.timeline);
+        Ok(stream)
     }
 
     pub fn default_of(context: &Rc<Context>) -> Self {
-        Self { context: context.clone(), timeline: context.default_timeline.clone(), charge: Cell::default() }
+        Self { context: context.clone(), timeline: Queues::of(context).default.clone(), charge: Cell::default() }
     }
 
     pub fn context(&self) -> &Rc<Context> {
@@ -105,16 +67,17 @@ impl Stream {
     pub fn synchronize(&self, timeout: Option<Duration>) -> Result<()> {
         self.timeline.enter_uncaptured("wait for the device")?;
         self.timeline.drain(timeout, || self.check())?;
-        self.context.finish_wait()
+        Queues::of(&self.context).finish_wait()
     }
 
     pub fn wait_event(&self, event: &Event, flags: u32) -> Result<()> {
         event.check()?;
-        let _entered = self.timeline.enter_uncaptured("wait for an event")?;
-        // SAFETY: the stream and the event are alive.
-        unsafe { api::cuStreamWaitEvent(self.timeline.handle, event.handle, flags) }
-            .to(format_args!("make a stream wait for an event, with flags {flags:#x}"))?;
-        self.timeline.next_ticket();
+        self.timeline.submit(&Work::unrecordable("wait for an event", &[]).weightless(), |stream| {
+            event.check()?;
+            // SAFETY: the stream and the event are alive.
+            unsafe { api::cuStreamWaitEvent(stream, event.handle, flags) }
+                .to(format_args!("make a stream wait for an event, with flags {flags:#x}"))
+        })?;
         if let Some((timeline, ticket)) = &*event.recorded.borrow() {
             self.timeline.note_follows(timeline, *ticket);
         }
@@ -123,22 +86,20 @@ impl Stream {
 
     /// Orders this stream after what `other` has queued.
     pub fn wait(&self, other: &Self) -> Result<()> {
-        for stream in [self, other] {
-            stream.timeline.enter_uncaptured("order one stream after another")?;
-        }
-        self.timeline.follow(&other.timeline, other.timeline.next_ticket())?;
-        self.timeline.next_ticket();
-        Ok(())
+        const ACTION: &str = "order one stream after another";
+        self.timeline.enter_uncaptured(ACTION)?;
+        let ticket = other.timeline.submit(&Work::unrecordable(ACTION, &[]).weightless(), |_| Ok(()))?;
+        let follow = |_| self.timeline.follow(&other.timeline, ticket);
+        self.timeline.submit(&Work::unrecordable(ACTION, &[]).weightless(), follow).map(drop)
     }
 
     fn close(&self) -> Result<()> {
         self.charge.take();
-        self.context.release_spares_of(&self.timeline);
         self.timeline.close()
     }
 
     pub fn destroy(&self) -> Result<()> {
-        library::check_not_forked()?;
+        source::check_not_forked()?;
         if self.is_default() {
             fail!(code::INVALID_HANDLE, "cannot destroy the default stream");
         }

@@ -2,18 +2,16 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
-use std::fmt::Display;
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::graph::Recording;
-use super::usage::Touch;
-use crate::Result;
+use super::capture::Recording;
+use super::launches::RecentLaunches;
+use super::room::Room;
 use crate::api::{self, CUevent, CUstream};
-use crate::context::{Core, Entered};
+use crate::context::{Core, Deadline, Entered};
 use crate::error::{Attempt, fail, is_ready};
-use crate::memory::Spares;
-use crate::runtime::Deadline;
+use crate::{Error, Result, code};
 
 /// A place in a stream's work. Zero has always passed.
 pub(crate) type Ticket = u64;
@@ -23,42 +21,66 @@ const ATTEMPT: &str = "wait for a stream";
 const FEW_MARKERS: usize = 8;
 const REMEMBERED_WAITS: usize = 16;
 
+/// What the streams of one context know of each other.
+#[derive(Default)]
+pub(super) struct Siblings {
+    /// Whether the default stream has ever had a stream to order itself against.
+    pub has_blocking_streams: Cell<bool>,
+    pub backed_up: Cell<u64>,
+}
+
+/// An event on the stream.
+#[derive(Clone, Copy)]
+struct Marker {
+    event: CUevent,
+    /// The last ticket that it covers, and the slots that had been taken by then.
+    covered: Ticket,
+    slots: u64,
+}
+
 pub(crate) struct Timeline {
     pub core: Rc<Core>,
     pub handle: CUstream,
     pub serial: u64,
     /// Whether the driver orders it against the default stream. True for the default stream itself.
     blocking: bool,
+    /// It takes no more work. The handle lasts until it is `gone` too.
     closed: Cell<bool>,
+    gone: Cell<bool>,
     queued: Cell<Ticket>,
     passed: Cell<Ticket>,
-    /// Events recorded on the stream, oldest first, each with the last ticket that it covers.
-    markers: RefCell<VecDeque<(Ticket, CUevent)>>,
+    /// Oldest first.
+    markers: RefCell<VecDeque<Marker>>,
     /// Places on other timelines, by serial, that this one already waits for.
     follows: RefCell<VecDeque<(u64, Ticket)>>,
-    /// Bytes of small uploads that may still sit in the driver's own buffer.
-    pub buffered_bytes: Cell<u64>,
-    pub spares: Spares,
     /// Whether it may have freed memory of a pool that shrinks, since its last real synchronize call.
     pub has_unseen_frees: Cell<bool>,
-    pub(super) recording: RefCell<Option<Recording>>,
+    pub(super) room: Room,
+    pub(super) siblings: Rc<Siblings>,
+    pub(super) launches: &'static RecentLaunches,
+    pub(super) recording: RefCell<Option<Box<Recording>>>,
 }
 
 impl Timeline {
-    pub fn new(core: Rc<Core>, handle: CUstream, blocking: bool) -> Rc<Self> {
+    pub(super) fn new(core: Rc<Core>, siblings: Rc<Siblings>, handle: CUstream, blocking: bool) -> Rc<Self> {
+        if blocking && !handle.is_null() {
+            siblings.has_blocking_streams.set(true);
+        }
         Rc::new(Self {
             serial: core.runtime().next_serial(),
+            launches: RecentLaunches::of(core.runtime()),
             core,
             handle,
             blocking,
             closed: Cell::default(),
+            gone: Cell::default(),
             queued: Cell::default(),
             passed: Cell::default(),
             markers: RefCell::default(),
             follows: RefCell::default(),
-            buffered_bytes: Cell::default(),
-            spares: Spares::default(),
             has_unseen_frees: Cell::default(),
+            room: Room::new(),
+            siblings,
             recording: RefCell::default(),
         })
     }
@@ -73,7 +95,6 @@ impl Timeline {
     }
 
     pub fn last_ticket(&self) -> Ticket {
-        self.core.runtime().unsettle();
         self.queued.get()
     }
 
@@ -89,17 +110,34 @@ impl Timeline {
         ticket <= self.passed.get()
     }
 
+    /// The same, but it asks about a destroyed stream, on which nobody will ever wait again.
+    pub(super) fn is_over(&self, ticket: Ticket) -> bool {
+        self.has_passed(ticket) || (self.closed.get() && self.poll(ticket).unwrap_or(false))
+    }
+
     pub fn note_passed(&self, ticket: Ticket) {
-        self.core.runtime().unsettle();
         self.passed.set(self.passed.get().max(ticket));
-        if self.has_passed(self.queued.get()) {
-            self.buffered_bytes.set(0);
-        }
         let mut markers = self.markers.borrow_mut();
-        while let Some(&(_, event)) = markers.front().filter(|(covered, _)| self.has_passed(*covered)) {
-            self.core.recycle(event);
+        while let Some(&marker) = markers.front().filter(|marker| self.has_passed(marker.covered)) {
+            self.core.recycle(marker.event);
+            self.note_room(marker.slots);
             markers.pop_front();
         }
+        if self.has_passed(self.queued.get()) {
+            self.note_room(self.room.taken());
+        }
+    }
+
+    /// For work that only the context of `what` can do.
+    #[inline(always)]
+    pub fn check_is_of(&self, core: &Core, what: &str) -> Result<()> {
+        if self.core.is(core) { Ok(()) } else { Err(self.stranger_to(core, what)) }
+    }
+
+    #[cold]
+    fn stranger_to(&self, core: &Core, what: &str) -> Error {
+        let message = format!("the stream belongs to another context than the {what}");
+        core.check().and_then(|()| self.enter()).err().unwrap_or_else(|| Error::driver(code::INVALID_HANDLE, message))
     }
 
     #[inline(always)]
@@ -115,64 +153,36 @@ impl Timeline {
     #[inline]
     pub fn enter_uncaptured(&self, action: &str) -> Result<Entered> {
         let entered = self.enter()?;
-        self.core.runtime().forbid_in_capture(action)?;
-        if self.is_capturing() {
-            fail!(code::STREAM_CAPTURE_UNSUPPORTED, "cannot {action} on a stream that is capturing a graph");
-        }
-        Ok(entered)
+        self.refuse_capture(action).map(|()| entered)
     }
 
-    /// Queues one piece of work that uses `touches`, after whatever must come first. During a capture it is recorded
-    /// under `label` instead, and the ticket is zero.
-    #[inline(always)]
-    pub fn submit(
-        self: &Rc<Self>,
-        touches: &[Touch],
-        label: &dyn Display,
-        queue: impl FnOnce(CUstream) -> Result<()>,
-    ) -> Result<Ticket> {
-        let _entered = self.enter()?;
-        for touch in touches {
-            touch.memory.check_beside(&self.core)?;
-        }
-        if let Some(recording) = self.recording.borrow_mut().as_mut() {
-            queue(self.handle)?;
-            recording.add(label, touches);
-            return Ok(0);
-        }
-        self.core.runtime().forbid_in_capture("use the default stream or another stream")?;
-        for touch in touches {
-            touch.order(self)?;
-        }
-        // Work that fails half-way may have queued its first part, so it is noted either way.
-        let queued = queue(self.handle);
-        let ticket = self.next_ticket();
-        for touch in touches {
-            touch.note(self, ticket);
-        }
-        queued.map(|()| ticket)
+    fn known_marker(&self, ticket: Ticket) -> Option<Marker> {
+        self.markers.borrow().iter().find(|marker| marker.covered >= ticket).copied()
     }
 
-    /// An event that covers `ticket`, and the last ticket that it covers.
-    fn marker(&self, ticket: Ticket, entered: &Entered) -> Result<(Ticket, CUevent)> {
-        if let Some(&marker) = self.markers.borrow().iter().find(|(covered, _)| *covered >= ticket) {
+    /// One that covers `ticket`.
+    fn marker(&self, ticket: Ticket, entered: &Entered) -> Result<Marker> {
+        if let Some(marker) = self.known_marker(ticket) {
             return Ok(marker);
         }
-        if self.closed.get() {
+        if self.gone.get() {
             fail!(code::INVALID_HANDLE, "cannot wait for the work of a stream that was destroyed after an error");
         }
-        self.core.runtime().unsettle();
         let event = self.core.spare_event(entered)?;
-        // SAFETY: the stream is open, and the event is of its context.
+        // SAFETY: the stream exists, and the event is of its context.
         unsafe { api::cuEventRecord(event, self.handle) }.inspect_err(|_| self.core.recycle(event)).to(ATTEMPT)?;
-        self.markers.borrow_mut().push_back((self.queued.get(), event));
-        Ok((self.queued.get(), event))
+        let marker = Marker { event, covered: self.queued.get(), slots: self.room.taken() };
+        self.markers.borrow_mut().push_back(marker);
+        Ok(marker)
     }
 
-    /// The ticket of the oldest marker, if there are more than a few.
+    pub(super) fn oldest_marker(&self) -> Option<Ticket> {
+        self.markers.borrow().front().map(|marker| marker.covered)
+    }
+
+    /// The same, if there are more than a few.
     fn surplus_marker(&self) -> Option<Ticket> {
-        let markers = self.markers.borrow();
-        markers.front().filter(|_| markers.len() > FEW_MARKERS).map(|&(covered, _)| covered)
+        self.oldest_marker().filter(|_| self.markers.borrow().len() > FEW_MARKERS)
     }
 
     fn retire_markers(&self) -> Result<()> {
@@ -198,7 +208,11 @@ impl Timeline {
             self.note_passed(self.queued.get());
             return Ok(true);
         };
-        let (covered, event) = self.marker(ticket, &entered)?;
+        if self.core.gate.traffic.is_occupied() && !self.gone.get() && self.known_marker(ticket).is_none() {
+            // Recording a marker would block, but a query does not.
+            return Ok(!self.has_implicit_waits() && self.is_idle(&entered)?);
+        }
+        let Marker { event, covered, .. } = self.marker(ticket, &entered)?;
         // SAFETY: the context exists, and so does its event.
         let ready = is_ready(unsafe { api::cuEventQuery(event) }).to(ATTEMPT)?;
         if ready {
@@ -223,18 +237,7 @@ impl Timeline {
 
     /// Whether other streams' work can hold this one's back, which `is_idle` does not always tell.
     fn has_implicit_waits(&self) -> bool {
-        self.blocking && self.core.has_blocking_streams.get()
-    }
-
-    /// Whether work queued next is sure to start at once. It spins for that, and nothing else runs meanwhile.
-    pub fn falls_idle_within(&self, patience: Duration, entered: &Entered) -> Result<bool> {
-        let end = Instant::now() + patience;
-        while !self.has_implicit_waits() && Instant::now() < end {
-            if self.is_idle(entered)? {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+        self.blocking && self.siblings.has_blocking_streams.get()
     }
 
     /// Waits for all that work queued now would come after, other libraries' work and implicit ordering included.
@@ -280,7 +283,7 @@ impl Timeline {
         if other.has_passed(ticket) {
             return Ok(());
         }
-        let (covered, event) = other.marker(ticket, &theirs)?;
+        let Marker { event, covered, .. } = other.marker(ticket, &theirs)?;
         let _ours = self.enter()?;
         // SAFETY: this stream is open, and the event's context exists while `theirs` is held.
         unsafe { api::cuStreamWaitEvent(self.handle, event, 0) }.to("order one stream after another")?;
@@ -296,16 +299,26 @@ impl Timeline {
     }
 
     /// Destroys the stream. Its queued work goes on, and a last marker lets others still wait for it.
-    pub fn close(&self) -> Result<()> {
-        if self.closed.get() {
+    pub fn close(self: &Rc<Self>) -> Result<()> {
+        if self.closed.replace(true) {
             return Ok(());
         }
-        self.abandon_capture();
+        self.set_backed_up(false);
+        let recording = self.stop_recording();
+        if !self.core.gate.traffic.is_occupied() {
+            return self.destroy(recording);
+        }
+        let timeline = self.clone();
+        self.core.when_free(move || _ = timeline.destroy(recording));
+        Ok(())
+    }
+
+    fn destroy(&self, abandoned: Option<Box<Recording>>) -> Result<()> {
+        _ = abandoned.map(|recording| recording.end(self, |_| Ok(())));
         let marked = self.mark();
-        self.closed.set(true);
-        self.core.runtime().unsettle();
+        self.gone.set(true);
         let Some(_entered) = self.core.enter_unless_gone()? else { return Ok(()) };
-        // SAFETY: the stream was open until now, and no helper thread uses a program's stream.
+        // SAFETY: the stream existed until now, and helpers use only private streams, which last as long as the context.
         marked.and(unsafe { api::cuStreamDestroy_v2(self.handle) }.to("destroy a stream"))
     }
 }

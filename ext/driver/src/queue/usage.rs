@@ -6,35 +6,58 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use super::timeline::{Ticket, Timeline};
+use super::{Resource, Ticket, Timeline};
 use crate::Result;
-use crate::memory::Memory;
 
 const USUAL_USES: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Access {
-    /// A kernel. Ordering it against other kernels is the program's job.
+pub(crate) enum User {
+    /// A program's kernel. Ordering it against other kernels is the program's job.
     Kernel,
-    /// A copy or fill that is ordered like a kernel, but that the host waits for before it touches pinned memory.
-    Copy,
-    /// Like `Copy`, and later work on every stream comes after it, since the program was told that it is done.
-    Finished,
-    /// An array's own operation: after all earlier work, and before all later work.
-    Own,
+    /// A queued copy or fill through a raw pointer, which is ordered like a kernel.
+    Pointer,
+    /// The same, but the program was told that it is done, so later work on every stream comes after it.
+    FinishedCopy,
+    /// An array's own operation.
+    Array,
+    Library,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Access {
+    pub user: User,
+    pub writes: bool,
+}
+
+impl User {
+    #[inline(always)]
+    pub const fn reads(self) -> Access {
+        Access { user: self, writes: false }
+    }
+
+    #[inline(always)]
+    pub const fn writes(self) -> Access {
+        Access { user: self, writes: true }
+    }
 }
 
 impl Access {
-    #[inline]
     fn waits_for(self, earlier: Self) -> bool {
-        self == Self::Own || matches!(earlier, Self::Own | Self::Finished)
+        use User::*;
+        match (earlier.user, self.user) {
+            // A kernel can cast its `const` away, and an array must show what it wrote all the same.
+            (Kernel, Array) => true,
+            (Array | Library | FinishedCopy, _) | (_, Array | Library) => self.writes || earlier.writes,
+            _ => false,
+        }
     }
 }
 
 /// One piece of work's use of some memory.
 #[derive(Clone)]
 pub(crate) struct Touch {
-    pub memory: Rc<Memory>,
+    pub resource: Rc<Resource>,
     pub addresses: Range<u64>,
     pub access: Access,
 }
@@ -47,15 +70,16 @@ struct Use {
     access: Access,
 }
 
+type Uses = SmallVec<[Use; USUAL_USES]>;
+
 impl Use {
     /// The default stream's order, where the driver does not keep it. To a program that names no stream there is one
     /// default stream, though each context has its own; and a copy may overtake an implicit order.
-    #[inline]
     fn shares_default_order(&self, timeline: &Timeline, access: Access) -> bool {
-        let both_kernels = access == Access::Kernel && self.access == Access::Kernel;
+        let both_kernels = access.user == User::Kernel && self.access.user == User::Kernel;
         let both_default = timeline.handle.is_null() && self.timeline.handle.is_null();
         (both_default && !both_kernels)
-            || (access == Access::Copy && timeline.is_implicitly_ordered_with(&self.timeline))
+            || (access.user == User::Pointer && timeline.is_implicitly_ordered_with(&self.timeline))
     }
 
     #[inline]
@@ -64,24 +88,32 @@ impl Use {
             && self.addresses.start < addresses.end
             && addresses.start < self.addresses.end
     }
+
+    /// Makes another timeline wait for this use, if its `access` of these addresses must.
+    #[inline(never)]
+    fn precede(&self, timeline: &Timeline, addresses: &Range<u64>, access: Access) -> Result<()> {
+        let matters = || access.waits_for(self.access) || self.shares_default_order(timeline, access);
+        if self.is_pending_in(addresses) && matters() { timeline.follow(&self.timeline, self.ticket) } else { Ok(()) }
+    }
 }
 
-/// The latest use of one allocation, for each stream and kind of access.
+/// The latest use of one resource, for each stream and kind of access.
 #[derive(Default)]
 pub(crate) struct Usage {
-    uses: RefCell<SmallVec<[Use; USUAL_USES]>>,
+    uses: RefCell<Uses>,
 }
 
 impl Usage {
-    /// Unfinished work on these addresses whose access passes `matters`.
+    /// An unfinished copy or fill of these addresses.
     #[inline]
-    pub fn pending(&self, addresses: &Range<u64>, matters: impl Fn(Access) -> bool) -> Option<(Rc<Timeline>, Ticket)> {
+    pub fn pending_copy(&self, addresses: &Range<u64>) -> Option<(Rc<Timeline>, Ticket)> {
         let uses = self.uses.borrow();
-        let found = uses.iter().find(|it| matters(it.access) && it.is_pending_in(addresses))?;
+        let found = uses.iter().find(|it| it.access.user != User::Kernel && it.is_pending_in(addresses))?;
         Some((found.timeline.clone(), found.ticket))
     }
 
     /// A stream that has used the memory, passes `suitable`, and already comes after every other use.
+    #[inline]
     pub fn last_user(&self, suitable: impl Fn(&Timeline) -> bool) -> Option<Rc<Timeline>> {
         let uses = self.uses.borrow();
         let is_last =
@@ -89,59 +121,54 @@ impl Usage {
         uses.iter().rev().map(|it| &it.timeline).find(|timeline| suitable(timeline) && is_last(timeline)).cloned()
     }
 
-    /// Makes `timeline` wait for the earlier work that an `access` of these addresses must come after.
-    #[inline]
-    pub fn order(&self, timeline: &Rc<Timeline>, addresses: &Range<u64>, access: Access) -> Result<()> {
-        for earlier in self.uses.borrow().iter() {
-            if !Rc::ptr_eq(&earlier.timeline, timeline)
-                && (access.waits_for(earlier.access) || earlier.shares_default_order(timeline, access))
-                && earlier.is_pending_in(addresses)
-            {
-                timeline.follow(&earlier.timeline, earlier.ticket)?;
-            }
-        }
-        Ok(())
+    /// Makes `timeline` wait for every use.
+    pub fn precede(&self, timeline: &Timeline) -> Result<()> {
+        self.uses.borrow().iter().try_for_each(|it| timeline.follow(&it.timeline, it.ticket))
     }
 
-    pub fn clear(&self) {
+    pub fn take(&self) -> Self {
+        Self { uses: RefCell::new(self.uses.take()) }
+    }
+
+    #[inline]
+    pub(super) fn clear(&self) {
         self.uses.borrow_mut().clear();
     }
 }
 
 impl Touch {
-    #[inline]
-    pub fn order(&self, timeline: &Rc<Timeline>) -> Result<()> {
-        self.memory.usage.order(timeline, &self.addresses, self.access)
-    }
-
-    #[inline]
-    pub fn note(&self, timeline: &Rc<Timeline>, ticket: Ticket) {
-        if self.access != Access::Kernel {
-            self.memory.runtime.unsettle();
+    /// Makes `timeline` wait for the earlier work that this must come after, and remembers it for later work.
+    #[inline(always)]
+    pub fn order_and_note(&self, timeline: &Rc<Timeline>, ticket: Ticket) -> Result<()> {
+        let mut uses = self.resource.usage.uses.borrow_mut();
+        let mut alike = None;
+        for earlier in uses.iter_mut() {
+            if !Rc::ptr_eq(&earlier.timeline, timeline) {
+                earlier.precede(timeline, &self.addresses, self.access)?;
+            } else if earlier.access == self.access {
+                alike = Some(earlier);
+            }
         }
-        let mut uses = self.memory.usage.uses.borrow_mut();
-        let same = uses.iter().position(|it| Rc::ptr_eq(&it.timeline, timeline) && it.access == self.access);
-        let index = same.unwrap_or_else(|| self.add_use(&mut uses, timeline));
-        let (noted, Range { mut start, mut end }) = (&mut uses[index], self.addresses.clone());
+        let Some(noted) = alike else {
+            self.add_use(&mut uses, timeline, ticket);
+            return Ok(());
+        };
+        let Range { mut start, mut end } = self.addresses;
         if !timeline.has_passed(noted.ticket) {
             (start, end) = (start.min(noted.addresses.start), end.max(noted.addresses.end));
         }
         (noted.ticket, noted.addresses) = (ticket, start..end);
+        Ok(())
     }
 
     #[inline(never)]
-    fn add_use(&self, uses: &mut SmallVec<[Use; USUAL_USES]>, timeline: &Rc<Timeline>) -> usize {
+    fn add_use(&self, uses: &mut Uses, timeline: &Rc<Timeline>, ticket: Ticket) {
         if uses.len() >= USUAL_USES {
-            // Nobody will ever wait on a destroyed stream again, so only asking tells that its work is over.
-            uses.retain(|it| {
-                let finished = it.timeline.is_closed() && it.timeline.poll(it.ticket).unwrap_or(false);
-                !finished && !it.timeline.has_passed(it.ticket)
-            });
+            uses.retain(|it| !it.timeline.is_over(it.ticket));
         }
-        if let Some(owner) = self.memory.context().filter(|owner| !owner.core.is(&timeline.core)) {
+        if let Some(owner) = self.resource.context().filter(|owner| !owner.core.is(&timeline.core)) {
             owner.core.gate.add_visitor(&timeline.core.gate);
         }
-        uses.push(Use { timeline: timeline.clone(), ticket: 0, addresses: 0..0, access: self.access });
-        uses.len() - 1
+        uses.push(Use { timeline: timeline.clone(), ticket, addresses: self.addresses.clone(), access: self.access });
     }
 }

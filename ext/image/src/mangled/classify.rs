@@ -3,6 +3,7 @@
 use super::node::{Kind, Node};
 use sgc_element::Scalar::{self, *};
 
+use crate::Pointee;
 use crate::SourceType::{self, Other, Pointer, Vector};
 
 const fn scalar(spelling: &str, scalar: Scalar) -> (&str, SourceType) {
@@ -51,6 +52,21 @@ pub(super) fn parameter(node: &Node) -> SourceType {
         Kind::Text(name) => cuda_type(name).unwrap_or(Other),
         _ => Other,
     }
+}
+
+pub(super) fn pointee(node: &Node) -> Pointee {
+    let node = node.unqualified();
+    let (Kind::Pointer(_) | Kind::Array) = node.kind() else { return Pointee::default() };
+    let target = &node.children()[0];
+    let alignment = match (target.unqualified().kind(), parameter(target)) {
+        (Kind::Array, _) => return pointee(target),
+        (Kind::Text(name), Vector { .. }) if name.ends_with("_32a") => Some(32),
+        (_, SourceType::Scalar(base) | Vector { base, lanes: 3 }) => Some(base.size()),
+        (_, Vector { base, lanes }) => Some((base.size() * lanes).min(16)),
+        (Kind::Pointer(_), _) => Some(8),
+        _ => None,
+    };
+    Pointee { alignment, is_const: matches!(target.kind(), Kind::Qualified(words) if words.contains("const")) }
 }
 
 fn element(node: &Node) -> Option<Scalar> {

@@ -2,7 +2,8 @@
 
 use magnus::prelude::*;
 use magnus::{RArray, RClass, Value};
-use sgc_driver::{Number, Region, Scalar};
+use sgc_driver::Region;
+use sgc_element::{Number, Scalar};
 
 use super::element_type::ElementType;
 use super::place::{Elements, Place, classes};
@@ -97,13 +98,13 @@ fn unpack(buffer: Elements, numbers: RArray) -> Result<RArray> {
 }
 
 pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
-    classes().buffer.variadic(c"[]", get).method(c"[]=", set);
-    namespaces.native.function(c"buffer_new", create).function(c"pack", pack).function(c"unpack", unpack).function(
-        c"array_with_room",
-        |elements: Elements| {
+    classes().buffer.variadic(c"[]", get).method(c"[]=", set).singleton().private(c"native_new", create);
+    for class in [classes().buffer, classes().array] {
+        class.private(c"native_array_with_room", |elements: Elements| {
             elements.place.region.check()?;
             raw::array_with_room(elements.len())
-        },
-    );
+        });
+    }
+    namespaces.native.function(c"pack", pack).function(c"unpack", unpack);
     Ok(())
 }

@@ -5,31 +5,17 @@ use std::rc::Rc;
 
 use magnus::prelude::*;
 use magnus::{Symbol, Value};
-use sgc_driver::{Context, Origin};
+use sgc_driver::{Context, Origin, peer, reclaim, synchronize};
 
 use super::device::DeviceObj;
-use crate::convert::{Described, FromRuby, Timeout};
+use crate::convert::{Described, Timeout};
 use crate::error::Result;
-use crate::ruby::{Define, Guarded, Obj, raw, release_garbage, vm, wrapped};
+use crate::ruby::{Define, Guarded, Obj, raw, vm, wrapped};
 use crate::{Namespaces, host, scope};
 
 pub type ContextObj = Obj<Rc<Context>>;
 
 wrapped!(Rc<Context>, c"CUContext");
-
-/// A context, or nil for the current one.
-pub struct OrCurrent(pub Rc<Context>);
-
-impl FromRuby for OrCurrent {
-    #[inline(always)]
-    fn from_ruby(value: Value) -> Result<Self> {
-        if value.is_nil() {
-            scope::context().map(Self)
-        } else {
-            ContextObj::from_ruby(value).map(|it| Self((*it).clone()))
-        }
-    }
-}
 
 /// The limits' symbols that Ruby has translated so far. There are few, and each is pinned for good.
 static LIMIT_CODES: Guarded<RefCell<Vec<(Value, u32)>>> = Guarded(RefCell::new(Vec::new()));
@@ -55,14 +41,27 @@ fn limit(context: &Context, code: u32, name: Value) -> Result<usize> {
     Ok(context.limit(code, &Described(name))?)
 }
 
+fn with(context: ContextObj) -> Result<Value> {
+    scope::with(context.value(), context, None, None, false)
+}
+
+fn create(device: DeviceObj, flags: u32) -> Result<Value> {
+    let context = Obj::new(reclaim::retrying(&device, || Context::create(*device, flags))?);
+    if vm().block_given() {
+        super::use_and_release(|| with(context), || destroy(context))
+    } else {
+        scope::push(context).map(|()| context.value())
+    }
+}
+
 fn destroy(context: ContextObj) -> Result<()> {
     context.check_destroyable()?;
     scope::pop_if_on_top(&context)?;
     Ok(context.destroy()?)
 }
 
-fn set_limit(context: OrCurrent, limit: u32, name: String, value: usize) -> Result<()> {
-    Ok(context.0.set_limit(limit, name, value)?)
+fn set_limit(context: ContextObj, limit: u32, name: String, value: usize) -> Result<()> {
+    Ok(context.set_limit(limit, name, value)?)
 }
 
 pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
@@ -78,31 +77,24 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
         .method(c"destroyed?", |context: ContextObj| Ok(context.is_destroyed()))
         .method(c"primary?", |context: ContextObj| Ok(context.origin() == Origin::Primary))
         .method(c"api_version", |context: ContextObj| Ok(context.api_version()?))
-        .method(c"device", |context: ContextObj| Ok(context.check().map(|()| Obj::new(context.device()))?));
-    namespaces
-        .native
-        .function(c"context_create", |device: DeviceObj, flags: u32| Ok(Obj::new(Context::create(*device, flags)?)))
-        .function(c"context_required", || scope::context().and_then(|_| scope::current()))
-        .function(c"context_facts", |it: ContextObj| {
-            Ok((it.serial(), it.device().ordinal(), it.origin() == Origin::Foreign))
+        .method(c"device", |context: ContextObj| Ok(context.check().map(|()| Obj::new(context.device()))?))
+        .method(c"with", with)
+        .private_function(c"native_create", create)
+        .private_function(c"native_stack", scope::contexts)
+        .private_function(c"native_required", || scope::context().and_then(|_| scope::current()))
+        .private_function(c"native_synchronize", |timeout: Timeout| Ok(synchronize(&*scope::context()?, timeout.0)?))
+        .private(c"native_synchronize", |context: ContextObj, timeout: Timeout| Ok(synchronize(&context, timeout.0)?))
+        .private(c"native_serial", |context: ContextObj| Ok(context.serial()))
+        .private(c"native_ordinal", |context: ContextObj| Ok(context.device().ordinal()))
+        .private(c"native_foreign?", |context: ContextObj| Ok(context.origin() == Origin::Foreign))
+        .private(c"native_attach", |context: ContextObj| Ok(context.attach()?))
+        .private(c"native_flags", |context: ContextObj| Ok(context.flags()?))
+        .private(c"native_set_limit", set_limit)
+        .private(c"native_cache_config", |context: ContextObj| Ok(context.cache_config()?))
+        .private(c"native_set_cache_config", |context: ContextObj, config: u32| Ok(context.set_cache_config(config)?))
+        .private(c"native_enable_peer_access", |context: ContextObj, other: ContextObj, flags: u32| {
+            Ok(peer::enable(&context, &other, flags)?)
         })
-        .function(c"context_attach", |context: ContextObj| Ok(context.attach()?))
-        .function(c"context_flags", |context: ContextObj| Ok(context.flags()?))
-        .function(c"set_limit", set_limit)
-        .function(c"cache_config", |context: ContextObj| Ok(context.cache_config()?))
-        .function(c"set_cache_config", |context: ContextObj, config: u32| Ok(context.set_cache_config(config)?))
-        .function(c"context_synchronize", |context: OrCurrent, timeout: Timeout| {
-            Ok(context.0.synchronize(timeout.0)?)
-        })
-        .function(c"enable_peer_access", |it: ContextObj, peer: ContextObj, flags: u32| {
-            Ok(it.enable_peer_access(&peer, flags)?)
-        })
-        .function(c"disable_peer_access", |context: ContextObj, peer: ContextObj| {
-            Ok(context.disable_peer_access(&peer)?)
-        })
-        .function(c"mem_info", |context: OrCurrent| {
-            release_garbage();
-            Ok(context.0.memory_info()?)
-        });
+        .private(c"native_disable_peer_access", |it: ContextObj, other: ContextObj| Ok(peer::disable(&it, &other)?));
     Ok(())
 }

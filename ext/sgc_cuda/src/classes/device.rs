@@ -1,16 +1,23 @@
 //! `CUDevice`.
 
 use magnus::Value;
-use sgc_driver::{Context, Device};
+use sgc_driver::{Context, Device, Region};
 
-use crate::Namespaces;
+use super::place::Place;
 use crate::convert::integer;
+use crate::error::Result;
 use crate::host::runtime;
 use crate::ruby::{Define, Obj, wrapped};
+use crate::{Namespaces, scope};
 
 pub type DeviceObj = Obj<&'static Device>;
 
 wrapped!(&'static Device, c"CUDevice");
+
+fn malloc(bytes: Value) -> Result<Obj<Place>> {
+    let bytes = integer(bytes, "nbytes")?;
+    Ok(Place::wrap(Region::malloc(&scope::context()?, bytes)?, None))
+}
 
 pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
     DeviceObj::define_class(namespaces.cu)?
@@ -20,11 +27,13 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
         .method(c"name", |device: DeviceObj| Ok(device.name()?))
         .method(c"pci_bus_id", |device: DeviceObj| Ok(device.pci_bus_id()?))
         .method(c"total_mem", |device: DeviceObj| Ok(device.total_memory()?))
-        .method(c"primary_context", |device: DeviceObj| Ok(Obj::new(Context::primary(*device)?)));
-    namespaces
-        .native
-        .function(c"device_attribute", |device: DeviceObj, attribute: u32| Ok(device.attribute(attribute)?))
-        .function(c"device_uuid", |device: DeviceObj| Ok(device.uuid()?.to_vec()))
-        .function(c"can_access_peer?", |device: DeviceObj, peer: DeviceObj| Ok(device.can_access(&peer)?));
+        .method(c"primary_context", |device: DeviceObj| Ok(Obj::new(Context::primary(*device)?)))
+        .private(c"native_attribute", |device: DeviceObj, attribute: u32| Ok(device.attribute(attribute)?))
+        .private(c"native_uuid", |device: DeviceObj| Ok(device.uuid()?.to_vec()))
+        .private_function(
+            c"native_can_access_peer?",
+            |device: DeviceObj, peer: DeviceObj| Ok(device.can_access(&peer)?),
+        )
+        .private_function(c"native_malloc", malloc);
     Ok(())
 }

@@ -1,14 +1,15 @@
-//! `CUDeviceArray`'s constructors.
+//! `CUDeviceArray`.
 
 use magnus::prelude::*;
-use magnus::{RClass, Symbol, Value};
+use magnus::{Integer, RClass, Range, Symbol, Value};
 use sgc_driver::generate::{Interval, Target};
-use sgc_driver::{Allocator, Number, Region};
+use sgc_driver::{Allocator, Region};
+use sgc_element::Number;
 
 use super::element_type::ElementType;
 use super::memory_pool::PoolHandle;
-use super::place::Place;
-use crate::convert::{FromRuby, describe, list, size};
+use super::place::{Elements, Place, classes};
+use crate::convert::{FromRuby, describe, from_number, size};
 use crate::error::{Result, fail};
 use crate::ruby::raw::{self, Name};
 use crate::ruby::{Define, Obj};
@@ -78,36 +79,45 @@ fn ascending(
     build(class, element, [count, memory, allocator], |target| target.ascending(first, step))
 }
 
-/// The first and last value of a range, whether it excludes the last, the seed, and whether to sort.
-struct Draw(Interval, u64, bool);
-
-impl FromRuby for Draw {
-    fn from_ruby(value: Value) -> Result<Self> {
-        let parts = magnus::RArray::from_ruby(value)?;
-        let ends = list(raw::element(parts, 0), Number::from_ruby)?;
-        let [from, to] = ends[..] else { fail!(Argument, "a range has two ends") };
-        let interval = Interval { from, to, excludes_end: raw::element(parts, 1).to_bool() };
-        Ok(Self(interval, u64::from_ruby(raw::element(parts, 2))?, raw::element(parts, 3).to_bool()))
-    }
-}
-
+#[allow(clippy::too_many_arguments)]
 fn random(
     class: RClass,
     element: ElementType,
     count: Value,
     memory: Value,
     allocator: Value,
-    draw: Draw,
+    range: Range,
+    seed: u64,
+    sorted: bool,
 ) -> Result<Obj<Place>> {
-    build(class, element, [count, memory, allocator], |target| target.random(&draw.0, draw.1, draw.2))
+    let (from, to) = (Number::from_ruby(range.beg()?)?, Number::from_ruby(range.end()?)?);
+    let interval = Interval { from, to, excludes_end: range.excl() };
+    build(class, element, [count, memory, allocator], |target| target.random(&interval, seed, sorted))
+}
+
+/// An element, as an Array would give it, or else a view.
+fn get(array: Elements, arguments: &[Value]) -> Result<Value> {
+    let (region, width) = (&array.place.region, array.element.width());
+    let index = match *arguments {
+        [index] if Integer::from_value(index).is_some() => raw::fixnum(index).unwrap_or(i64::MAX),
+        _ => return Ok(array.place.value().funcall("slice_view", arguments)?),
+    };
+    region.check()?;
+    let position = if index < 0 { array.len().checked_add_signed(index) } else { Some(index as u64) };
+    let Some(position) = position.filter(|&position| position < array.len()) else { return Ok(raw::nil()) };
+    let bits = region.read_scalar(position * width, width, scope::stream()?.as_deref())?;
+    Ok(from_number(array.element.scalar.decode(bits)))
 }
 
 pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
-    namespaces
-        .native
-        .function(c"array_new", create)
-        .function(c"array_ascending", ascending)
-        .function(c"array_random", random)
-        .function(c"check_allocator", |allocator: Value| choose_allocator(DEVICE.symbol(), allocator).map(drop));
+    classes()
+        .array
+        .variadic(c"[]", get)
+        .singleton()
+        .private(c"native_new", create)
+        .private(c"native_ascending", ascending)
+        .private(c"native_random", random);
+    let check_allocator = |allocator: Value| choose_allocator(DEVICE.symbol(), allocator).map(drop);
+    namespaces.native.function(c"check_allocator", check_allocator);
     Ok(())
 }

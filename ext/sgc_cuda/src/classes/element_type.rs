@@ -1,7 +1,7 @@
 //! The symbols that name element types.
 
 use magnus::Value;
-use sgc_driver::Scalar;
+use sgc_element::Scalar;
 
 use crate::convert::{FromRuby, describe, wrong_type};
 use crate::error::{Result, fail};

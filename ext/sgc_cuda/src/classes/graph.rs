@@ -2,31 +2,51 @@
 
 use std::rc::Rc;
 
-use sgc_driver::Graph;
+use magnus::Value;
+use sgc_driver::{Context, Graph, Stream};
 
-use super::StreamObj;
-use super::context::OrCurrent;
-use crate::Namespaces;
-use crate::ruby::{Define, Obj, wrapped};
+use crate::error::{Result, fail};
+use crate::ruby::{Define, Obj, vm, wrapped};
 use crate::scope::StreamKeyword;
+use crate::{Namespaces, scope};
 
 type GraphObj = Obj<Graph>;
 
 wrapped!(Graph, c"CUGraph");
 
+fn require_block() -> Result<()> {
+    if !vm().block_given() {
+        fail!(Argument, "a capture needs a block");
+    }
+    Ok(())
+}
+
+/// A capture is a stream that records, and that is destroyed however the block ends.
+fn capture(context: &Rc<Context>, finish: impl FnOnce(&Stream) -> Result<GraphObj>) -> Result<Value> {
+    let stream = Rc::new(Graph::begin_capture(context)?);
+    let record = || super::stream::with(Obj::new(stream.clone()), true).and_then(|_| finish(&stream)).map(Obj::value);
+    super::use_and_release(record, || Ok(stream.destroy()?))
+}
+
+fn create() -> Result<Value> {
+    require_block()?;
+    capture(&scope::context()?, |stream| Ok(Obj::new(Graph::from_capture(stream)?)))
+}
+
+fn update(graph: GraphObj) -> Result<Value> {
+    graph.check().map_err(Into::into).and_then(|()| require_block())?;
+    capture(graph.context(), |stream| Ok(graph.update(stream).map(|()| graph)?))
+}
+
 pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
     GraphObj::define_class(namespaces.cu)?
         .method(c"destroy", |graph: GraphObj| Ok(graph.destroy()?))
-        .method(c"destroyed?", |graph: GraphObj| Ok(graph.is_destroyed()));
-    namespaces
-        .native
-        .function(c"capture_begin", |context: OrCurrent| Ok(Obj::new(Rc::new(Graph::begin_capture(&context.0)?))))
-        .function(c"graph_from_capture", |stream: StreamObj| Ok(Obj::new(Graph::from_capture(&stream)?)))
-        .function(c"graph_update", |graph: GraphObj, stream: StreamObj| Ok(graph.update(&stream).map(|()| graph)?))
-        .function(c"graph_launch", |it: GraphObj, stream: StreamKeyword| {
+        .method(c"destroyed?", |graph: GraphObj| Ok(graph.is_destroyed()))
+        .function(c"capture", create)
+        .method(c"update", update)
+        .private(c"native_launch", |it: GraphObj, stream: StreamKeyword| {
             Ok(it.launch(stream.0.as_deref()).map(|()| it)?)
         })
-        .function(c"graph_context", |graph: GraphObj| Ok(graph.steps().map(|_| Obj::new(graph.context().clone()))?))
-        .function(c"graph_steps", |graph: GraphObj| Ok(graph.steps()?));
+        .private(c"native_steps", |graph: GraphObj| Ok(graph.steps()?));
     Ok(())
 }

@@ -31,16 +31,18 @@ fn unsigned(value: Value, what: String, bits: u32) -> Result<u64> {
 
 pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
     namespaces
+        .cu
+        .function(c"available?", || Ok(sgc_driver::available(runtime())))
+        .function(c"simulated?", || Ok(crate::source::is_simulated()))
+        .function(c"healthy?", || Ok(sgc_driver::is_healthy()))
+        .private_function(c"native_libraries", libraries);
+    namespaces
         .native
         .function(c"init", || Ok(runtime().initialise().map(drop)?))
         .function(c"driver_version", || Ok(sgc_driver::driver_version()?))
-        .function(c"available?", || Ok(sgc_driver::available(runtime())))
-        .function(c"simulated?", || Ok(crate::source::is_simulated()))
-        .function(c"healthy?", || Ok(runtime().is_healthy()))
         .function(c"forked?", || Ok(sgc_driver::is_forked()))
         .function(c"describe", |value: Value| Ok(describe(value)))
         .function(c"unsigned", unsigned)
-        .function(c"libraries", libraries)
         .function(c"cache_directory", || Ok(sgc_driver::compiler::cache_directory().map(text)))
         .function(c"header_directories", || {
             Ok(sgc_driver::Program::header_directories(runtime())?.into_iter().map(text).collect::<Vec<_>>())

@@ -1,13 +1,14 @@
 //! `CUBlas`, `CUSparse` and `CUSparse::Matrix`.
 
-use magnus::{RArray, Value};
-use sgc_driver::{Blas, Csr, Number, Product, Sparse, Vector};
+use magnus::Value;
+use sgc_driver::{Blas, Csr, Product, Sparse, Vector};
+use sgc_element::Number;
 
 use super::StreamObj;
 use super::place::Elements;
 use crate::convert::{FromRuby, describe, size};
 use crate::error::{Result, fail};
-use crate::ruby::{Define, Obj, raw, wrapped};
+use crate::ruby::{Define, Obj, wrapped};
 use crate::{Namespaces, scope};
 
 type BlasObj = Obj<Blas>;
@@ -24,23 +25,6 @@ fn vector(value: Value, name: &'static str) -> Result<Vector> {
     }
 }
 
-/// From `[m, n, k, alpha, beta, transpose_a, transpose_b]`.
-impl FromRuby for Product {
-    fn from_ruby(value: Value) -> Result<Self> {
-        let fields = RArray::from_ruby(value)?;
-        let field = |index| raw::element(fields, index);
-        Ok(Self {
-            m: size(field(0), 1, "m")?,
-            n: size(field(1), 1, "n")?,
-            k: size(field(2), 1, "k")?,
-            alpha: Number::from_ruby(field(3))?,
-            beta: Number::from_ruby(field(4))?,
-            transpose_a: bool::from_ruby(field(5))?,
-            transpose_b: bool::from_ruby(field(6))?,
-        })
-    }
-}
-
 fn axpy(blas: BlasObj, alpha: Number, x: Value, y: Value) -> Result<Value> {
     Ok(blas.axpy(alpha, &vector(x, "x")?, &vector(y, "y")?, scope::capture().as_deref()).map(|()| y)?)
 }
@@ -49,12 +33,40 @@ fn scal(blas: BlasObj, alpha: Number, x: Value) -> Result<Value> {
     Ok(blas.scal(alpha, &vector(x, "x")?, scope::capture().as_deref()).map(|()| x)?)
 }
 
-fn gemv(blas: BlasObj, a: Value, x: Value, y: Value, product: Product) -> Result<Value> {
+#[allow(clippy::too_many_arguments)]
+fn gemv(
+    blas: BlasObj,
+    a: Value,
+    x: Value,
+    y: Value,
+    m: Value,
+    n: Value,
+    alpha: Number,
+    beta: Number,
+    transpose_a: bool,
+) -> Result<Value> {
+    let product =
+        Product { m: size(m, 1, "m")?, n: size(n, 1, "n")?, k: 1, alpha, beta, transpose_a, transpose_b: false };
     let operands = [&vector(a, "a")?, &vector(x, "x")?, &vector(y, "y")?];
     Ok(blas.gemv(operands, &product, scope::capture().as_deref()).map(|()| y)?)
 }
 
-fn gemm(blas: BlasObj, a: Value, b: Value, c: Value, product: Product) -> Result<Value> {
+#[allow(clippy::too_many_arguments)]
+fn gemm(
+    blas: BlasObj,
+    a: Value,
+    b: Value,
+    c: Value,
+    m: Value,
+    n: Value,
+    k: Value,
+    alpha: Number,
+    beta: Number,
+    transpose_a: bool,
+    transpose_b: bool,
+) -> Result<Value> {
+    let (m, n, k) = (size(m, 1, "m")?, size(n, 1, "n")?, size(k, 1, "k")?);
+    let product = Product { m, n, k, alpha, beta, transpose_a, transpose_b };
     let operands = [&vector(a, "a")?, &vector(b, "b")?, &vector(c, "c")?];
     Ok(blas.gemm(operands, &product, scope::capture().as_deref()).map(|()| c)?)
 }
@@ -84,22 +96,20 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
         .method(c"axpy", axpy)
         .method(c"scal", scal)
         .method(c"dot", |blas: BlasObj, x: Value, y: Value| Ok(blas.dot(&vector(x, "x")?, &vector(y, "y")?)?))
-        .method(c"nrm2", |blas: BlasObj, x: Value| Ok(blas.nrm2(&vector(x, "x")?)?));
+        .method(c"nrm2", |blas: BlasObj, x: Value| Ok(blas.nrm2(&vector(x, "x")?)?))
+        .private(c"native_gemv", gemv)
+        .private(c"native_gemm", gemm)
+        .private_function(c"native_new", |stream: StreamObj| Ok(Obj::new(Blas::new((*stream).clone())?)));
     let sparse = SparseObj::define_class(namespaces.cu)?
         .method(c"version", |sparse: SparseObj| Ok(sparse.0.version()?))
         .method(c"address", |sparse: SparseObj| Ok(sparse.0.address()?))
-        .method(c"stream", |sparse: SparseObj| Ok(Obj::new(sparse.0.stream().clone())));
+        .method(c"stream", |sparse: SparseObj| Ok(Obj::new(sparse.0.stream().clone())))
+        .private(c"native_csr", csr)
+        .private(c"native_spmv", spmv)
+        .private_function(c"native_new", |stream: StreamObj| Ok(Obj::new(Sparse::new((*stream).clone())?)));
     Obj::<Csr>::define_class(sparse)?
         .method(c"rows", |matrix: Obj<Csr>| Ok(matrix.rows))
         .method(c"columns", |matrix: Obj<Csr>| Ok(matrix.columns))
         .method(c"nnz", |matrix: Obj<Csr>| Ok(matrix.entries()));
-    namespaces
-        .native
-        .function(c"blas_new", |stream: StreamObj| Ok(Obj::new(Blas::new((*stream).clone())?)))
-        .function(c"sparse_new", |stream: StreamObj| Ok(Obj::new(Sparse::new((*stream).clone())?)))
-        .function(c"gemv", gemv)
-        .function(c"gemm", gemm)
-        .function(c"csr", csr)
-        .function(c"spmv", spmv);
     Ok(())
 }

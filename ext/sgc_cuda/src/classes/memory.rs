@@ -4,13 +4,14 @@ use std::rc::Rc;
 
 use magnus::prelude::*;
 use magnus::{RString, Value};
-use sgc_driver::{Number, Region, Stream, Transfer};
+use sgc_driver::{Region, Stream, Transfer, generate, reclaim};
+use sgc_element::Number;
 
 use super::place::{Anywhere, Elements, Place};
 use crate::convert::{FromRuby, describe, integer};
 use crate::error::{Result, fail};
 use crate::ruby::raw::Name;
-use crate::ruby::{Define, Obj, lease, vm};
+use crate::ruby::{Define, Obj, lease, release_garbage, vm};
 use crate::scope::{OldStream, StreamKeyword};
 use crate::{Namespaces, scope};
 
@@ -111,7 +112,7 @@ fn fill(target: Elements, value: Number) -> Result<Value> {
     let (region, scalar) = (&target.place.region, target.element.scalar);
     let bits = scalar.encode(value)?;
     let stream = current_stream_for(region)?;
-    region.fill(bits, scalar.size(), region.remaining(), stream.as_deref(), Transfer::Queued)?;
+    generate::fill(region, bits, scalar.size(), stream.as_deref())?;
     Ok(target.place.value())
 }
 
@@ -122,18 +123,27 @@ fn with_memory_view(object: Value) -> Result<Value> {
     })
 }
 
+fn info() -> Result<(usize, usize)> {
+    let context = scope::context()?;
+    release_garbage();
+    Ok(reclaim::memory_info(&context)?)
+}
+
 pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
     for class in [super::place::classes().buffer, super::place::classes().array] {
-        class.method(c"fill", fill);
+        class
+            .method(c"fill", fill)
+            .private(c"native_write_packed", write_packed)
+            .private(c"native_check_room", |to: Elements, at: Value, count: u64, _: StreamKeyword| room(&to, at, count))
+            .private(c"native_read_into_string", read_into_string);
     }
+    // `CUMemory`'s functions also run as methods of whatever includes it, so they cannot be its private ones.
     namespaces
         .native
         .function(c"memcpy", memcpy)
         .function(c"memset", memset)
+        .function(c"mem_info", info)
         .function(c"write", write)
-        .function(c"write_packed", write_packed)
-        .function(c"check_room", |to: Elements, at: Value, count: u64, _: StreamKeyword| room(&to, at, count))
-        .function(c"read_into_string", read_into_string)
         .function(c"memory_view?", |object: Value| Ok(lease::has_memory_view(object)))
         .function(c"with_memory_view", with_memory_view);
     Ok(())

@@ -37,9 +37,10 @@ impl PoolHandle {
     }
 }
 
-fn create(device: DeviceObj, keep: Value) -> Result<PoolObj> {
+fn create(device: DeviceObj, keep: Value) -> Result<Value> {
     let keep = if keep.is_nil() { None } else { Some(integer(keep, "keep")?) };
-    Ok(PoolHandle::wrap(Pool::create(*device, keep)?))
+    let pool = PoolHandle::wrap(Pool::create(*device, keep)?);
+    super::return_or_lend(pool.value(), || destroy(pool))
 }
 
 fn destroy(pool: PoolObj) -> Result<()> {
@@ -61,13 +62,11 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
     PoolObj::define_class(namespaces.cu)?
         .method(c"device", |pool: PoolObj| Ok(Obj::new(pool.device)))
         .method(c"destroy", destroy)
-        .method(c"destroyed?", |pool: PoolObj| Ok(pool.pool.borrow().is_none()));
-    namespaces
-        .native
-        .function(c"pool_default", |device: DeviceObj| Ok(PoolHandle::wrap(Pool::default_of(*device)?)))
-        .function(c"pool_create", create)
-        .function(c"pool_default?", |pool: PoolObj| Ok(pool.is_default))
-        .function(c"pool_stats", |pool: PoolObj| Ok(settled(pool)?.statistics()?.to_vec()))
-        .function(c"pool_trim", |pool: PoolObj, keep: Value| Ok(settled(pool)?.trim(integer(keep, "keep")?)?));
+        .method(c"destroyed?", |pool: PoolObj| Ok(pool.pool.borrow().is_none()))
+        .private_function(c"native_default", |device: DeviceObj| Ok(PoolHandle::wrap(Pool::default_of(*device)?)))
+        .private_function(c"native_create", create)
+        .private(c"native_default?", |pool: PoolObj| Ok(pool.is_default))
+        .private(c"native_stats", |pool: PoolObj| Ok(settled(pool)?.statistics()?.to_vec()))
+        .private(c"native_trim", |pool: PoolObj, keep: Value| Ok(settled(pool)?.trim(integer(keep, "keep")?)?));
     Ok(())
 }

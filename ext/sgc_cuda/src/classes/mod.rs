@@ -1,6 +1,6 @@
 //! One file for each Ruby class.
 
-mod arguments;
+mod bound_function;
 mod buffer;
 mod context;
 mod device;
@@ -9,6 +9,7 @@ mod element_type;
 mod event;
 mod function;
 mod graph;
+mod launch;
 mod library;
 mod linalg;
 mod memory;
@@ -16,13 +17,29 @@ mod memory_pool;
 mod module;
 mod place;
 mod program;
+mod scalar;
 mod simulator;
 mod stream;
 
 pub use context::ContextObj;
 pub use stream::StreamObj;
 
+use magnus::Value;
+
 use crate::Namespaces;
+use crate::error::Result;
+use crate::ruby::{raw, vm};
+
+/// The block form of every `create`. No interrupt can come between making the object, the block and the release.
+fn use_and_release(body: impl FnOnce() -> Result<Value>, release: impl FnOnce() -> Result<()>) -> Result<Value> {
+    // A child forked inside the block leaves it through here, and has nothing to release.
+    raw::ensure(body, || if sgc_driver::is_forked() { Ok(()) } else { release() })
+}
+
+/// The same for a block that is optional, and that just gets the object.
+fn return_or_lend(object: Value, release: impl FnOnce() -> Result<()>) -> Result<Value> {
+    if vm().block_given() { use_and_release(|| Ok(vm().yield_value(object)?), release) } else { Ok(object) }
+}
 
 pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
     let classes = [
@@ -37,7 +54,7 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
         memory_pool::init,
         device_array::init,
         module::init,
-        arguments::init,
+        scalar::init,
         function::init,
         program::init,
         graph::init,

@@ -5,7 +5,6 @@ use std::cell::RefCell;
 use magnus::{RClass, RString};
 use sgc_driver::Module;
 
-use super::arguments::Kernel;
 use super::place::Place;
 use super::program::ProgramObj;
 use crate::error::{Result, fail};
@@ -50,17 +49,13 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
     ModuleObj::define_class(namespaces.cu)?
         .method(c"unload", unload)
         .method(c"loaded?", |slot: ModuleObj| Ok(slot.loaded().is_ok_and(|module| !module.is_unloaded())))
-        .method(c"function_names", |slot: ModuleObj| Ok(slot.loaded()?.function_names()?));
-    namespaces
-        .native
-        .function(c"module_new", |class: RClass| Ok(Obj::of_class(class, ModuleSlot::default())))
-        .function(c"module_load", load)
-        .function(c"module_load_program", load_program)
-        .function(c"module_function", |slot: ModuleObj, name: String| {
-            Ok(Obj::new(Kernel::new(slot.loaded()?.function(&name)?)))
-        })
-        .function(c"module_global", |slot: ModuleObj, name: String| {
-            Ok(Place::wrap(slot.loaded()?.global(&name)?, None))
-        });
+        .method(c"function_names", |slot: ModuleObj| Ok(slot.loaded()?.function_names()?))
+        .method(c"log", |slot: ModuleObj| Ok(slot.loaded()?.log().to_owned()))
+        .private(c"native_load", load)
+        .private(c"native_load_program", load_program)
+        .private(c"native_function", |slot: ModuleObj, name: String| Ok(Obj::new(slot.loaded()?.function(&name)?)))
+        .private(c"native_global", |it: ModuleObj, name: String| Ok(Place::wrap(it.loaded()?.global(&name)?, None)))
+        .singleton()
+        .private(c"native_new", |class: RClass| Ok(Obj::of_class(class, ModuleSlot::default())));
     Ok(())
 }

@@ -3,7 +3,8 @@
 use std::cell::OnceCell;
 
 use magnus::{RClass, Value};
-use sgc_driver::{Region, Scalar};
+use sgc_driver::Region;
+use sgc_element::Scalar;
 
 use super::ContextObj;
 use super::element_type::ElementType;
@@ -103,11 +104,6 @@ fn wrap(address: Value, bytes: Value) -> Result<Obj<Place>> {
     Ok(Place::wrap(Region::foreign(&scope::context()?, address, bytes)?, None))
 }
 
-fn malloc(bytes: Value) -> Result<Obj<Place>> {
-    let bytes = integer(bytes, "nbytes")?;
-    Ok(Place::wrap(Region::malloc(&scope::context()?, bytes)?, None))
-}
-
 /// `count` elements, `start` elements on from a place.
 fn view(of: Anywhere, element: ElementType, start: u64, count: Value) -> Result<Obj<Place>> {
     let count = size(count, element.width() as usize, "the size")?;
@@ -153,23 +149,28 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
     for class in [device_pointer, array] {
         class.method(c"address", |place: Anywhere| Ok(place.0.region.check().map(|()| place.0.region.address())?));
     }
-    array.method(c"context", context);
-    device_pointer.function(c"wrap", wrap);
+    for class in [device_pointer, memory_pointer, buffer, array] {
+        class.private(c"native_identity", |place: Anywhere| {
+            Ok((place.0.region.allocation_id(), place.0.region.address()))
+        });
+    }
+    buffer.private(c"native_offset", offset).method(c"pinned?", |place: Anywhere| Ok(place.0.region.is_pinned()));
+    array.method(c"context", context).method(c"managed?", |place: Anywhere| Ok(place.0.region.is_managed()));
+    device_pointer
+        .function(c"wrap", wrap)
+        .private(c"native_context", context)
+        .private(c"native_managed?", |place: Anywhere| Ok(place.0.region.is_managed()))
+        .private(c"native_host_pointer", |place: Anywhere| Ok(host_pointer(place.0.region.offset(0)?)))
+        .private(c"native_attribute", |place: Anywhere, attribute: u32| Ok(place.0.region.attribute(attribute)?));
     namespaces
         .native
-        .function(c"malloc", malloc)
         .function(c"view", view)
-        .function(c"offset", offset)
-        .function(c"context_of", context)
         .function(c"check", |place: Anywhere| Ok(place.0.region.check()?))
-        .function(c"host_pointer", |place: Anywhere| Ok(host_pointer(place.0.region.offset(0)?)))
-        .function(c"place_facts", |place: Anywhere| Ok((place.0.region.allocation_id(), place.0.region.address())))
+        .function(c"address_of", |place: Anywhere| Ok(place.0.region.check().map(|()| place.0.region.address())?))
+        .function(c"in_context?", |place: Anywhere| Ok(place.0.region.context().is_some()))
         .function(c"holds?", |place: Anywhere, bytes: Value| {
             Ok(integer::<u64>(bytes, "nbytes")? <= place.0.region.remaining() && place.0.region.check().is_ok())
         })
-        .function(c"pinned?", |place: Anywhere| Ok(place.0.region.is_pinned()))
-        .function(c"managed?", |place: Anywhere| Ok(place.0.region.is_managed()))
-        .function(c"pointer_attribute", |place: Anywhere, attribute: u32| Ok(place.0.region.attribute(attribute)?))
         .function(c"element_size", |element: ElementType| Ok(element.width()))
         .function(c"same_type?", |a: ElementType, b: ElementType| Ok(a.scalar == b.scalar));
     Ok(())

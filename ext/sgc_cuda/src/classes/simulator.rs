@@ -1,5 +1,7 @@
 //! The controls behind `CUSimulator`.
 
+use std::sync::atomic::Ordering;
+
 use magnus::RArray;
 use sgc_driver::Kind;
 use sgc_simulator::control::{self, Access, Action, HazardKind};
@@ -8,6 +10,7 @@ use super::StreamObj;
 use crate::Namespaces;
 use crate::error::{Error, Result, fail};
 use crate::ruby::{Define, release_garbage, vm};
+use crate::source::SIMULATED_QUEUE_DEPTH;
 
 fn require_simulator() -> Result<()> {
     if !crate::source::is_simulated() {
@@ -84,7 +87,7 @@ fn finish_check(token: usize) -> Result<(RArray, Option<(u32, String)>)> {
 
 fn census() -> Result<Vec<(&'static str, usize)>> {
     release_garbage();
-    crate::host::runtime().release_spares();
+    sgc_driver::reclaim::release_spares(crate::host::runtime());
     require_simulator()?;
     let census = control::census();
     Ok(vec![
@@ -116,6 +119,7 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
         .function(c"calls", |entry_point: String| {
             require_simulator().and_then(|()| control::calls(&entry_point).map_err(argument))
         })
+        .function(c"queue_depth=", |depth: u64| Ok(SIMULATED_QUEUE_DEPTH.swap(depth, Ordering::Relaxed)))
         .function(c"census", census)
         .function(c"misuses", || require_simulator().map(|()| control::misuses()));
     Ok(())

@@ -6,7 +6,6 @@ use magnus::Value;
 use magnus::prelude::*;
 use sgc_driver::Stream;
 
-use super::context::OrCurrent;
 use super::event::EventObj;
 use crate::convert::{Timeout, integer};
 use crate::error::Result;
@@ -17,14 +16,21 @@ pub type StreamObj = Obj<Rc<Stream>>;
 
 wrapped!(Rc<Stream>, c"CUStream");
 
-fn create(flags: u32, priority: Value) -> Result<StreamObj> {
+fn create(flags: u32, priority: Value) -> Result<Value> {
     let priority = if priority.is_nil() { None } else { Some(integer(priority, "the priority")?) };
-    Ok(Obj::new(Rc::new(Stream::create(&scope::context()?, flags, priority)?)))
+    let stream = Rc::new(Stream::create(&scope::context()?, flags, priority)?);
+    super::return_or_lend(Obj::new(stream.clone()).value(), || Ok(stream.destroy()?))
 }
 
-fn default_of(context: OrCurrent) -> Result<StreamObj> {
-    context.0.check()?;
-    Ok(Obj::new(Rc::new(Stream::default_of(&context.0))))
+fn default() -> Result<StreamObj> {
+    let context = scope::context()?;
+    context.check()?;
+    Ok(Obj::new(Rc::new(Stream::default_of(&context))))
+}
+
+/// Yields the stream, with it and its context current.
+pub fn with(stream: StreamObj, captures: bool) -> Result<Value> {
+    scope::with(stream.value(), Obj::new(stream.context().clone()), Some(stream), None, captures)
 }
 
 pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
@@ -34,15 +40,14 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
         .method(c"query", |stream: StreamObj| Ok(stream.query()?))
         .method(c"wait", |stream: StreamObj, other: StreamObj| Ok(stream.wait(&other).map(|()| stream)?))
         .method(c"address", |stream: StreamObj| Ok(stream.check().map(|()| stream.address())?))
-        .method(c"context", |stream: StreamObj| Ok(Obj::new(stream.context().clone())));
-    namespaces
-        .native
-        .function(c"stream_create", create)
-        .function(c"stream_default", default_of)
-        .function(c"stream_facts", |stream: StreamObj| Ok((stream.serial(), stream.is_default())))
-        .function(c"stream_synchronize", |it: StreamObj, timeout: Timeout| {
-            Ok(it.synchronize(timeout.0).map(|()| it)?)
-        })
-        .function(c"stream_wait_event", |it: StreamObj, event: EventObj, flags: u32| Ok(it.wait_event(&event, flags)?));
+        .method(c"context", |stream: StreamObj| Ok(Obj::new(stream.context().clone())))
+        .method(c"with", |stream: StreamObj| with(stream, false))
+        .private_function(c"native_create", create)
+        .private_function(c"native_default", default)
+        .private_function(c"native_selected", scope::selected_stream)
+        .private(c"native_serial", |stream: StreamObj| Ok(stream.serial()))
+        .private(c"native_default?", |stream: StreamObj| Ok(stream.is_default()))
+        .private(c"native_synchronize", |it: StreamObj, timeout: Timeout| Ok(it.synchronize(timeout.0).map(|()| it)?))
+        .private(c"native_wait_event", |it: StreamObj, event: EventObj, flags: u32| Ok(it.wait_event(&event, flags)?));
     Ok(())
 }

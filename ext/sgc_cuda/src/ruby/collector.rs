@@ -16,14 +16,6 @@ static SCHEDULED: AtomicBool = AtomicBool::new(false);
 /// Has a value in the main Ractor only. It is written once, before any object exists.
 static MAIN_RACTOR: Guarded<Cell<rb_sys::rb_ractor_local_key_t>> = Guarded(Cell::new(std::ptr::null_mut()));
 
-static COLLECTIONS: Guarded<Cell<u64>> = Guarded(Cell::new(1));
-
-/// Changes before the GC frees or moves any object. Never zero.
-#[inline(always)]
-pub fn collections() -> u64 {
-    COLLECTIONS.get()
-}
-
 /// Marks what this crate's statics hold. It has no write barrier, so every collection marks it, and an incremental one
 /// does so again at its end.
 struct Roots;
@@ -33,7 +25,6 @@ wrapped!(
     c"Roots",
     const MARKS: bool = true;,
     fn mark(&self, marker: &gc::Marker) {
-        COLLECTIONS.set(COLLECTIONS.get() + 1);
         scope::forget_cached_stack();
         lease::mark(marker);
     }
@@ -80,6 +71,6 @@ unsafe extern "C" fn after_collection(_: *mut c_void) {
 pub fn release_garbage() {
     let garbage = std::mem::take(&mut *GARBAGE.lock().unwrap_or_else(PoisonError::into_inner));
     // First, while the helpers that the last collection started have had the longest to finish.
-    host::runtime().tidy();
+    sgc_driver::reclaim::tidy(host::runtime());
     drop(garbage);
 }

@@ -1,12 +1,16 @@
 //! Lends the bytes of Strings and MemoryViews to copies, during which other threads run.
+//!
+//! Those threads may do anything to a String, and Ruby may swap the bytes of even a frozen one. So a copy never uses the
+//! program's String: it uses one that Ruby code cannot see.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::ffi::CStr;
 use std::mem::MaybeUninit;
 
 use magnus::prelude::*;
 use magnus::rb_sys::{AsRawValue, protect};
 use magnus::{RString, Value, gc};
+use rb_sys::VALUE;
 use sgc_driver::Region;
 use smallvec::SmallVec;
 
@@ -14,9 +18,15 @@ use super::{Guarded, raw};
 use crate::error::{Result, fail};
 use crate::host::runtime;
 
-/// Copying this much is cheaper than locking it.
+/// Copying this much is cheaper than sharing it. It is also more than a String can hold inside its own object.
 const SMALL: usize = 2048;
-const HUGE_PAGE: usize = 2 << 20;
+
+// `IO#write` lends its Strings with these. Every supported Ruby exports them, though no header declares them. Unlike a
+// `dup`, they leave the String the owner of its bytes afterwards, so that its next change does not copy them all.
+unsafe extern "C" {
+    fn rb_str_tmp_frozen_acquire(string: VALUE) -> VALUE;
+    fn rb_str_tmp_frozen_release(string: VALUE, snapshot: VALUE);
+}
 
 /// The objects on loan, each once for every loan. A Fiber may be dropped in mid-copy, so its stack cannot hold them.
 static LENT: Guarded<RefCell<Vec<Value>>> = Guarded(RefCell::new(Vec::new()));
@@ -25,23 +35,20 @@ pub(super) fn mark(marker: &gc::Marker) {
     LENT.borrow().iter().for_each(|&object| marker.mark(object));
 }
 
-/// Keeps an object alive and in place, and a String unchanged. Several readers share one lock.
+/// Keeps an object alive and in place.
 struct Loan(Value);
 
 impl Loan {
-    fn new(object: Value) -> Result<Self> {
-        Self::switch_lock(object, rb_sys::rb_str_locktmp)?;
+    fn new(object: Value) -> Self {
         LENT.borrow_mut().push(object);
-        Ok(Self(object))
+        Self(object)
     }
 
-    fn switch_lock(object: Value, switch: unsafe extern "C" fn(rb_sys::VALUE) -> rb_sys::VALUE) -> Result<()> {
-        let needed = RString::from_value(object).is_some() && !object.is_frozen();
-        if needed && !LENT.borrow().iter().any(|&lent| raw::same(lent, object)) {
-            // SAFETY: it is a String, and `protect` catches the error for one that Ruby itself has locked.
-            protect(|| unsafe { switch(object.as_raw()) })?;
-        }
-        Ok(())
+    /// Of a String that `make` returns.
+    fn of_string(make: impl FnOnce() -> VALUE) -> Result<(Self, RString)> {
+        let loan = Self::new(raw::value(protect(make)?));
+        let string = RString::from_value(loan.0).expect("Ruby made a String");
+        Ok((loan, string))
     }
 }
 
@@ -49,7 +56,6 @@ impl Drop for Loan {
     fn drop(&mut self) {
         let index = LENT.borrow().iter().position(|&lent| raw::same(lent, self.0));
         index.inspect(|&index| _ = LENT.borrow_mut().swap_remove(index));
-        _ = Self::switch_lock(self.0, rb_sys::rb_str_unlocktmp);
     }
 }
 
@@ -69,79 +75,77 @@ pub fn peek<T>(string: RString, read: impl FnOnce(&[u8]) -> T) -> T {
     read(unsafe { string.as_slice() })
 }
 
+/// Passes the bytes that the String has now. If the program changes it meanwhile, Ruby copies them for the program.
 pub fn read_string<T>(string: RString, read: impl FnOnce(&Region) -> Result<T>) -> Result<T> {
     if string.len() <= SMALL {
         let bytes = peek(string, SmallVec::<[u8; SMALL]>::from_slice);
         // SAFETY: `bytes` outlives the call, and is too small for helper threads to be given it.
         return unsafe { lend(bytes.as_ptr(), bytes.len(), read) };
     }
-    let _loan = Loan::new(string.as_value())?;
-    // SAFETY: the loan keeps the bytes as they are.
-    unsafe { lend(peek(string, <[u8]>::as_ptr), string.len(), read) }
+    let (object, is_frozen) = (string.as_raw(), string.is_frozen());
+    // SAFETY: it is a String, and `protect` catches the error for a lack of memory.
+    let (_loan, snapshot) = Loan::of_string(|| unsafe {
+        if is_frozen {
+            rb_sys::rb_obj_hide(rb_sys::rb_str_new_shared(object))
+        } else {
+            rb_str_tmp_frozen_acquire(object)
+        }
+    })?;
+    let bytes = peek(snapshot, <[u8]>::as_ptr_range);
+    // SAFETY: Ruby leaves alone the bytes that a live String shares, and nothing changes the snapshot.
+    let result = unsafe { lend(bytes.start, snapshot.len(), read) };
+    if !is_frozen && peek(string, <[u8]>::as_ptr_range) == bytes {
+        // SAFETY: the two are as `acquire` left them, and the copy is over. It raises nothing.
+        unsafe { rb_str_tmp_frozen_release(string.as_raw(), snapshot.as_raw()) };
+    }
+    result
 }
 
 /// Replaces the String's contents with the `length` bytes that `write` produces.
+///
+/// Its memory is used again, unless other Strings share it. So it may be empty to other threads until this returns.
 pub fn write_string(string: RString, length: usize, write: impl FnOnce(&Region) -> Result<()>) -> Result<()> {
-    let (object, growth) = (string.as_raw(), length.saturating_sub(string.len()));
-    // SAFETY: it is a String, and `protect` catches the errors for a frozen, locked or impossibly large one.
-    protect(|| unsafe {
-        if growth > 0 {
-            rb_sys::rb_str_modify_expand(object, growth as _)
-        } else {
-            rb_sys::rb_str_modify(object)
-        };
-        object
+    let (object, is_reused) = (string.as_raw(), string.len() <= SMALL || !shares_bytes(string));
+    // SAFETY: both are Strings, and `protect` catches the errors for a frozen or locked one.
+    let (_loan, target) = Loan::of_string(|| unsafe {
+        let target = rb_sys::rb_obj_hide(rb_sys::rb_str_buf_new(0));
+        rb_sys::rb_check_frozen(object);
+        if is_reused {
+            rb_sys::rb_str_modify(object);
+            rb_sys::rb_str_shared_replace(target, object);
+        }
+        target
     })?;
-    let loan = Loan::new(string.as_value())?;
-    let address = peek(string, <[u8]>::as_ptr);
-    let huge_pages = (growth >= 4 * HUGE_PAGE).then(|| HugePages::advise(address, length));
-    // SAFETY: the String owns at least `length` bytes, and the loan keeps them in place.
-    let written = unsafe { lend(address, length, write) };
-    drop((loan, huge_pages));
-    written?;
-    // SAFETY: the first `length` bytes are now written. Modifying forgets what Ruby knew of the old characters.
+    let (hidden, growth) = (target.as_raw(), length.saturating_sub(target.len()));
+    // SAFETY: the target is a String of ours, which owns `length` bytes once it has grown; the loan keeps them in place.
+    let written = unsafe {
+        let grown = protect(|| (rb_sys::rb_str_modify_expand(hidden, growth as _), hidden).1);
+        grown.map_err(Into::into).and_then(|_| lend(peek(target, <[u8]>::as_ptr), length, write))
+    };
+    if written.is_err() {
+        if is_reused && string.is_empty() && !string.is_frozen() {
+            // SAFETY: both are Strings, and `protect` catches the error for a locked one.
+            _ = protect(|| unsafe { (rb_sys::rb_str_shared_replace(string.as_raw(), hidden), hidden).1 });
+        }
+        return written;
+    }
+    // SAFETY: the first `length` bytes are now written. Modifying forgets what Ruby knew of the old characters, and
+    // `protect` catches the error for a String that has been frozen meanwhile.
     protect(|| unsafe {
-        rb_sys::rb_enc_set_index(object, rb_sys::rb_ascii8bit_encindex());
-        rb_sys::rb_str_set_len(object, length as _);
-        rb_sys::rb_str_modify(object);
-        object
+        rb_sys::rb_enc_set_index(hidden, rb_sys::rb_ascii8bit_encindex());
+        rb_sys::rb_str_set_len(hidden, length as _);
+        rb_sys::rb_str_modify(hidden);
+        rb_sys::rb_str_shared_replace(string.as_raw(), hidden);
+        hidden
     })?;
     Ok(())
 }
 
-/// Faulting in a new String 4 KiB at a time is slower than the copy itself. Ruby turns transparent huge pages off for
-/// its process, so they are allowed again while such a copy runs.
-struct HugePages;
-
-/// The copies under way, and whether the first of them found huge pages turned off.
-static HUGE_PAGE_USERS: Guarded<Cell<(usize, bool)>> = Guarded(Cell::new((0, false)));
-
-impl HugePages {
-    fn advise(address: *const u8, length: usize) -> Self {
-        let (users, mut were_off) = HUGE_PAGE_USERS.get();
-        let start = (address as usize).next_multiple_of(HUGE_PAGE);
-        // SAFETY: neither call changes any memory's contents, and the advised pages are within the String.
-        unsafe {
-            if users == 0 {
-                were_off = libc::prctl(libc::PR_GET_THP_DISABLE, 0, 0, 0, 0) == 1
-                    && libc::prctl(libc::PR_SET_THP_DISABLE, 0, 0, 0, 0) == 0;
-            }
-            libc::madvise(start as _, (address as usize + length - start) / HUGE_PAGE * HUGE_PAGE, libc::MADV_HUGEPAGE);
-        }
-        HUGE_PAGE_USERS.set((users + 1, were_off));
-        Self
-    }
-}
-
-impl Drop for HugePages {
-    fn drop(&mut self) {
-        let (users, were_off) = HUGE_PAGE_USERS.get();
-        HUGE_PAGE_USERS.set((users - 1, were_off));
-        if users == 1 && were_off {
-            // SAFETY: it only sets a flag of the process.
-            unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, 1, 0, 0, 0) };
-        }
-    }
+/// For a String too long to be embedded, in which the flag means something else.
+fn shares_bytes(string: RString) -> bool {
+    // SAFETY: every object on Ruby's heap starts with its flags.
+    let flags = unsafe { (*(string.as_raw() as *const rb_sys::RBasic)).flags };
+    flags & rb_sys::ruby_fl_type::RUBY_ELTS_SHARED as VALUE != 0
 }
 
 pub fn has_memory_view(object: Value) -> bool {
@@ -160,7 +164,7 @@ pub fn read_memory_view<T>(object: Value, read: impl FnOnce(&Region, Option<Stri
     use rb_sys::ruby_memory_view_flags::{
         RUBY_MEMORY_VIEW_FORMAT, RUBY_MEMORY_VIEW_ROW_MAJOR, RUBY_MEMORY_VIEW_SIMPLE,
     };
-    let _loan = Loan::new(object)?;
+    let _loan = Loan::new(object);
     let (mut view, mut got) = (MaybeUninit::<rb_sys::rb_memory_view_t>::zeroed(), false);
     // SAFETY: the view is used only after a successful `get`, and released once; its exporter vouches for its fields.
     unsafe {

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use magnus::rb_sys::AsRawValue;
 use magnus::value::ReprValue;
-use magnus::{IntoValue, Value};
+use magnus::{IntoValue, RClass, Value};
 use rb_sys::VALUE;
 
 use super::{raw, vm};
@@ -13,7 +13,7 @@ use crate::convert::FromRuby;
 use crate::error::{Error, Result};
 
 #[inline(always)]
-fn call<R: IntoValue>(body: impl FnOnce() -> Result<R>) -> VALUE {
+pub(super) fn call<R: IntoValue>(body: impl FnOnce() -> Result<R>) -> VALUE {
     let result = catch_unwind(AssertUnwindSafe(|| body().map(|it| it.into_value_with(&vm()).as_raw())));
     match result.unwrap_or_else(|panic| Err(Error::from_panic(panic))) {
         Ok(value) => value,
@@ -79,7 +79,9 @@ bodies! {
     5: (a A b B c C d D e E)
     6: (a A b B c C d D e E g G)
     7: (a A b B c C d D e E g G h H)
+    8: (a A b B c C d D e E g G h H i I)
     9: (a A b B c C d D e E g G h H i I j J)
+    10: (a A b B c C d D e E g G h H i I j J k K)
 }
 
 type AnyFunction = Option<unsafe extern "C" fn() -> VALUE>;
@@ -88,6 +90,23 @@ pub trait Define: ReprValue {
     /// An instance method. The body's first parameter is the receiver.
     fn method<P, F: Body<P, true>>(self, name: &CStr, _: F) -> Self {
         define(rb_sys::rb_define_method, self, name, F::entry(), F::ARITY)
+    }
+
+    /// The same, for the class's Ruby file alone.
+    fn private<P, F: Body<P, true>>(self, name: &CStr, _: F) -> Self {
+        define(rb_sys::rb_define_private_method, self, name, F::entry(), F::ARITY)
+    }
+
+    /// Where the methods of the class or module itself are defined.
+    fn singleton(self) -> RClass {
+        // SAFETY: every class and module has a singleton class.
+        RClass::from_value(raw::value(unsafe { rb_sys::rb_singleton_class(self.as_raw()) })).expect("it is a class")
+    }
+
+    /// A private method of the class or module itself.
+    fn private_function<P, F: Body<P, false>>(self, name: &CStr, _: F) -> Self {
+        define(rb_sys::rb_define_private_method, self.singleton(), name, F::entry(), F::ARITY);
+        self
     }
 
     /// A method of the class or module itself.
@@ -110,7 +129,7 @@ pub trait Define: ReprValue {
     }
 }
 
-impl Define for magnus::RClass {}
+impl Define for RClass {}
 impl Define for magnus::RModule {}
 
 fn define<T: ReprValue>(

@@ -9,7 +9,7 @@ mod wrap;
 
 use std::ops::Deref;
 
-pub use collector::{collections, release_garbage};
+pub use collector::release_garbage;
 pub use method::Define;
 pub(crate) use wrap::wrapped;
 pub use wrap::{Binding, Obj, Wrapped};

@@ -5,10 +5,10 @@ use std::ffi::CStr;
 use std::time::Duration;
 
 use magnus::rb_sys::{AsRawValue, FromRawValue, protect};
-use magnus::{RArray, RHash, Value};
+use magnus::{IntoValue, RArray, RHash, Value};
 use rb_sys::{ID, VALUE};
 
-use super::Guarded;
+use super::{Guarded, method};
 use crate::error::Result;
 
 /// The caller got `raw` from Ruby and has kept it reachable.
@@ -91,14 +91,6 @@ impl Name {
         protect(|| unsafe { rb_sys::rb_ivar_set(object.as_raw(), self.interned().0, to.as_raw()) })?;
         Ok(())
     }
-
-    /// The value under this symbol, which needs no call to `hash`.
-    #[inline]
-    pub fn look_up(&self, hash: RHash) -> Option<Value> {
-        // SAFETY: it is a Hash, and with a default given the look-up does not call the Hash's own.
-        let found = unsafe { rb_sys::rb_hash_lookup2(hash.as_raw(), self.symbol().as_raw(), rb_sys::Qundef as VALUE) };
-        (found != rb_sys::Qundef as VALUE).then(|| value(found))
-    }
 }
 
 /// The elements. `read` must run no Ruby code.
@@ -106,6 +98,55 @@ impl Name {
 pub fn peek_array<T>(array: RArray, read: impl FnOnce(&[Value]) -> T) -> T {
     // SAFETY: `read` gets no way to keep the slice, and its callers run no Ruby code in it.
     read(unsafe { array.as_slice() })
+}
+
+/// A copy of the elements, which stays as it is whatever Ruby code `read` runs.
+#[inline(always)]
+pub fn with_elements<T>(array: RArray, read: impl FnOnce(&[Value]) -> T) -> T {
+    // The GC scans the machine stack, so both kinds of copy keep their values alive.
+    let (mut few, mut many) = ([nil(); 16], array);
+    let values = match few.get_mut(..array.len()) {
+        Some(slots) => {
+            peek_array(array, |values| slots.iter_mut().zip(values).for_each(|(slot, &value)| *slot = value));
+            &*slots
+        }
+        // SAFETY: the new Array is hidden, so nothing changes it.
+        None => unsafe {
+            many = peek_array(array, |values| super::vm().ary_new_from_values(values));
+            rb_sys::rb_obj_hide(many.as_raw());
+            many.as_slice()
+        },
+    };
+    let result = read(values);
+    std::hint::black_box(many.as_raw());
+    result
+}
+
+/// `visit` must not panic or run Ruby code.
+#[inline(always)]
+pub fn each_pair<F: FnMut(Value, Value)>(hash: RHash, mut visit: F) {
+    unsafe extern "C" fn pair<F: FnMut(Value, Value)>(key: VALUE, to: VALUE, visit: VALUE) -> std::ffi::c_int {
+        // SAFETY: it is the address that `each_pair` passed, whose frame is alive.
+        unsafe { (*(visit as *mut F))(value(key), value(to)) };
+        0
+    }
+    // SAFETY: it is a Hash, and the callback neither raises nor changes it.
+    unsafe { rb_sys::rb_hash_foreach(hash.as_raw(), Some(pair::<F>), (&raw mut visit) as VALUE) };
+}
+
+/// Ruby's `ensure`, with no moment between the two parts at which an interrupt could arrive.
+pub fn ensure(body: impl FnOnce() -> Result<Value>, clean_up: impl FnOnce() -> Result<()>) -> Result<Value> {
+    unsafe extern "C" fn run<F: FnOnce() -> Result<R>, R: IntoValue>(part: VALUE) -> VALUE {
+        // SAFETY: it is the address that `both` passed, whose frame is alive.
+        method::call(|| unsafe { (*(part as *mut Option<F>)).take() }.expect("Ruby runs each part once")())
+    }
+    fn both<B: FnOnce() -> Result<Value>, C: FnOnce() -> Result<()>>(body: B, clean_up: C) -> Result<Value> {
+        let (mut body, mut clean_up) = (Some(body), Some(clean_up));
+        let (body, clean_up) = ((&raw mut body) as VALUE, (&raw mut clean_up) as VALUE);
+        // SAFETY: each callback gets the part of its own type, and `protect` catches what either raises.
+        Ok(value(protect(|| unsafe { rb_sys::rb_ensure(Some(run::<B, Value>), body, Some(run::<C, ()>), clean_up) })?))
+    }
+    both(body, clean_up)
 }
 
 /// An element, or nil past the end: converting one element may run code that shortens the Array.
@@ -193,4 +234,19 @@ pub fn sleep(duration: Duration) -> Result<()> {
         rb_sys::Qnil as VALUE
     })?;
     Ok(())
+}
+
+/// Lets other threads run for a moment, and takes no interrupt.
+pub fn nap() {
+    unsafe extern "C" fn rest(_: *mut std::ffi::c_void) -> *mut std::ffi::c_void {
+        std::thread::sleep(Duration::from_micros(200));
+        std::ptr::dangling_mut()
+    }
+    let nothing = std::ptr::null_mut();
+    // SAFETY: the callback touches nothing. With an interrupt pending Ruby does not call it, and answers null.
+    unsafe {
+        if rb_sys::rb_thread_call_without_gvl2(Some(rest), nothing, None, nothing).is_null() {
+            rest(nothing);
+        }
+    }
 }

@@ -48,10 +48,10 @@ module SGC
       # @param stream [CUStream, nil]
       # @return [self]
       def write(data, at: 0, stream: nil)
-        return self if Native.write_packed(self, at, data, stream)
+        return self if native_write_packed(at, data, stream)
 
         Source.open(data, type) do |source|
-          Native.check_room(self, at, source.size || 0, stream)
+          native_check_room(at, source.size || 0, stream)
           source.validate
           source.copy_to(self, at, stream)
         end
@@ -65,18 +65,18 @@ module SGC
       # @return [String, IO, Buffer, CUDeviceArray] `into`
       def read(into: String.new, stream: nil)
         case into
-        when String then Native.read_into_string(self, into, stream)
+        when String then native_read_into_string(into, stream)
         when Elements then into.write(self, stream:)
         else read_into_io(into, stream)
         end
       end
 
       # @return [String] the packed bytes
-      def to_binary = Native.read_into_string(self, String.new, nil)
+      def to_binary = native_read_into_string(String.new, nil)
 
       # @return [Array<Numeric>]
       def to_a
-        numbers = Native.array_with_room(self)
+        numbers = native_array_with_room
         each_on_host(BULK_BYTES / element_size) { |buffer| Native.unpack(buffer, numbers) }
         numbers
       end
@@ -125,7 +125,7 @@ module SGC
         io
       end
 
-      def identity = [*Native.place_facts(self), size]
+      def identity = [*native_identity, size]
 
       def details = ["#{type}[#{size}]", *kind, freed? ? "freed" : preview]
 

@@ -57,17 +57,18 @@ module SGC
       end
     end
 
+    ONLY_WHILE_WAITING = { Object => :on_blocking }.freeze
+
     class << self
       def short_name(klass) = (klass.name || klass.inspect).sub(/\ASGC::(CU::Error|CU|Memory)::/, "")
 
       def list(names, most = 4) = "[#{[*names.first(most), *("..." if names.size > most)].join(", ")}]"
 
-      # The block form of every `create`.
-      def destroy_after(object)
-        yield object
+      # Yields, and then calls `clean_up`, which an interrupt can neither skip nor cut short unless it waits.
+      def ensuring(clean_up)
+        yield
       ensure
-        # A child forked inside the block leaves it through here, and has nothing to release.
-        object.destroy unless Native.forked?
+        Thread.handle_interrupt(ONLY_WHILE_WAITING) { clean_up.call }
       end
 
       def check_type(value, klass, what)

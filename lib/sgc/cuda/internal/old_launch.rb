@@ -7,9 +7,10 @@ module SGC
       # The most that any device takes.
       MAX_BYTES = 32_764
 
-      attr_writer :block, :shared
+      attr_accessor :block, :shared
 
-      def initialize
+      def initialize(parameter_count)
+        @parameter_count = parameter_count
         @block = 1
         @shared = 0
         self.values = []
@@ -39,21 +40,20 @@ module SGC
       def store_address(offset, place, nbytes)
         raise RangeError, "an address has 8 bytes, not #{nbytes}" if Native.unsigned(nbytes, "nbytes", 32) > 8
 
-        Native.check(place)
+        address = [Native.address_of(place)].pack("Q")
         # Old programs hand a host buffer's address over too, which only the kernel can misuse.
-        usable = Native.context_of(place)
-        store(offset, [Native.place_facts(place).last].pack("Q")[0, nbytes], (place if usable))
+        store(offset, address[0, nbytes], (place if Native.in_context?(place)))
       end
 
-      def launch(function, grid, stream)
-        if matches?(function)
-          return function.launch_kernel(*grid, 1, *[*@block, 1, 1].first(3), @shared, stream, @values)
-        end
+      # Values that match the parameters one for one get the checked launch, which converts them to the kernel's types.
+      def matching_values
+        @values if !@size && @values&.size&.positive? && [nil, @values.size].include?(@parameter_count)
+      end
 
+      def bytes_and_places
         lay_out_values
         bytes = @size ? @bytes.ljust(@size, "\0")[0, @size] : @bytes
-        places = @places.select { |offset, _| offset < bytes.bytesize }.values
-        Native.launch_raw(function, grid, @block, @shared, stream, bytes, places)
+        [bytes, @places.select { |offset, _| offset < bytes.bytesize }.values]
       end
 
       def self.int(value)
@@ -74,11 +74,6 @@ module SGC
       end
 
       private
-
-      # Values that match the parameters one for one get the checked launch, which converts them to the kernel's types.
-      def matches?(function)
-        !@size && @values&.size&.positive? && [nil, @values.size].include?(Native.parameter_count(function))
-      end
 
       def check_end(nbytes)
         raise RangeError, "#{nbytes} bytes of arguments exceed the limit of #{MAX_BYTES}" if nbytes > MAX_BYTES

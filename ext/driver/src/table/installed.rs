@@ -7,13 +7,15 @@ use sgc_loader::Library;
 use sgc_loader::table::{self, Slot};
 use sgc_loader::toolkit::{self, Component};
 
-use super::{Source, dotted};
+use super::source::{self, Source, dotted};
 use crate::error::fail;
 use crate::{Error, Kind, Result, code};
 
 /// Never plain `libcuda.so`: under that name the toolkit's stub may come first.
 const SEARCHED: [&str; 2] = ["libcuda.so.1", "/usr/lib/wsl/lib/libcuda.so.1"];
 const OLDEST_DRIVER: i32 = 12_000;
+/// The driver takes 1,021.
+const QUEUE_DEPTH: u64 = 1016;
 
 pub struct InstalledDriver {
     library: Library,
@@ -34,7 +36,7 @@ impl InstalledDriver {
                 }
             }
         }
-        fail!(LibraryNotFound, "no CUDA driver was found. Tried:{tried}\n{}", super::remedy())
+        fail!(LibraryNotFound, "no CUDA driver was found. Tried:{tried}\n{}", source::remedy())
     }
 
     fn open(name: &OsStr) -> Result<Self, String> {
@@ -95,14 +97,18 @@ impl Source for InstalledDriver {
     fn has_fast_kernels(&self) -> bool {
         true
     }
+
+    fn queue_depth(&self) -> u64 {
+        QUEUE_DEPTH
+    }
 }
 
 fn open_toolkit(library: Component) -> Result<toolkit::Found> {
-    toolkit::open(library, super::driver_major()).map_err(|error| Error::new(Kind::LibraryNotFound, error.to_string()))
+    toolkit::open(library, source::driver_major()).map_err(|error| Error::new(Kind::LibraryNotFound, error.to_string()))
 }
 
 pub(super) fn stub_error(driver: &str) -> Error {
-    let message = format!("{driver} is the CUDA toolkit's stub library, which only links. {}", super::remedy());
+    let message = format!("{driver} is the CUDA toolkit's stub library, which only links. {}", source::remedy());
     Error::driver(code::STUB_LIBRARY, message)
 }
 

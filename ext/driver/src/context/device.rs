@@ -2,15 +2,16 @@
 
 use std::cell::{OnceCell, RefCell};
 use std::ffi::CStr;
-use std::rc::{Rc, Weak};
+use std::rc::Rc;
 
 use cudarc::driver::sys::CUdevice_attribute::{self, *};
 use sgc_loader::table::Failure;
 
+use super::parts::Parts;
+use super::pressure::Pressure;
 use crate::api::{self, CUdevice};
 use crate::error::{Attempt, output};
-use crate::runtime::Pressure;
-use crate::{Context, Pool, Result, Runtime};
+use crate::{Context, Result, Runtime};
 
 /// Garbage may hold this much of a device before the first collection, or an eighth of a small one.
 const PRESSURE_FLOOR: u64 = 1 << 30;
@@ -22,15 +23,14 @@ pub struct Device {
     total_memory: u64,
     pub(crate) pressure: Pressure,
     pub(crate) primary: RefCell<Option<Rc<Context>>>,
-    pub(crate) default_pool: OnceCell<Option<Rc<Pool>>>,
-    pub(crate) pools: RefCell<Vec<Weak<Pool>>>,
-    /// Dropped pools that still hold memory, and those that do not.
-    pub(crate) draining_pools: RefCell<Vec<api::CUmemoryPool>>,
-    pub(crate) empty_pools: RefCell<Vec<api::CUmemoryPool>>,
+    pub(crate) parts: Parts,
     limits: OnceCell<LaunchLimits>,
 }
 
+#[derive(Clone, Copy)]
 pub(crate) struct LaunchLimits {
+    /// Of the compute capability.
+    pub major: u32,
     pub grid: [u32; 3],
     pub block: [u32; 3],
     pub threads: u32,
@@ -53,10 +53,7 @@ impl Device {
             total_memory: total as u64,
             pressure: Pressure::new(PRESSURE_FLOOR.min(total as u64 / 8)),
             primary: RefCell::default(),
-            default_pool: OnceCell::new(),
-            pools: RefCell::default(),
-            draining_pools: RefCell::default(),
-            empty_pools: RefCell::default(),
+            parts: Parts::default(),
             limits: OnceCell::new(),
         })
     }
@@ -66,7 +63,7 @@ impl Device {
     }
 
     pub fn total_memory(&self) -> Result<u64> {
-        crate::library::check_not_forked().map(|()| self.total_memory)
+        crate::source::check_not_forked().map(|()| self.total_memory)
     }
 
     pub fn name(&self) -> Result<String> {
@@ -114,6 +111,10 @@ impl Device {
         std::ptr::eq(self, other)
     }
 
+    pub(crate) fn live_contexts(&self) -> Vec<Rc<Context>> {
+        self.runtime.live_contexts().into_iter().filter(|context| context.device().is(self)).collect()
+    }
+
     pub(crate) fn launch_limits(&self) -> Result<&LaunchLimits> {
         if let Some(limits) = self.limits.get() {
             return Ok(limits);
@@ -123,6 +124,7 @@ impl Device {
             Ok([axis(0)?, axis(1)?, axis(2)?])
         };
         let limits = LaunchLimits {
+            major: self.known(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
             grid: three(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?,
             block: three(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,
             threads: self.known(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,

@@ -6,10 +6,15 @@ use super::Runtime;
 use crate::Result;
 
 /// Collects whenever the bytes held have doubled since their lowest point after the last collection, above a floor.
+/// A program that has twice got that far with no garbage frees by hand, and keeps the room until it does leave some.
 pub(crate) struct Pressure {
     floor: u64,
     held: Cell<u64>,
     limit: Cell<u64>,
+    /// The highest limit since a collection last found garbage.
+    reached: Cell<u64>,
+    /// The limit does not fall below this.
+    earned: Cell<u64>,
 }
 
 /// Bytes counted against a [`Pressure`] until this is dropped.
@@ -17,7 +22,7 @@ pub(crate) struct Charge(&'static Pressure, u64);
 
 impl Pressure {
     pub fn new(floor: u64) -> Self {
-        Self { floor, held: Cell::new(0), limit: Cell::new(floor) }
+        Self { floor, held: Cell::new(0), limit: Cell::new(floor), reached: Cell::new(0), earned: Cell::new(floor) }
     }
 
     /// Counts `bytes` that are about to be allocated, collecting first if those already held have reached the limit.
@@ -37,7 +42,7 @@ impl Pressure {
 
     #[inline]
     fn limit_with(&self, bytes: u64) -> u64 {
-        self.floor.max(2 * (self.held.get() + bytes))
+        self.earned.get().max(2 * (self.held.get() + bytes))
     }
 
     #[cold]
@@ -48,8 +53,23 @@ impl Pressure {
                 runtime.host.collect_garbage(thorough)?;
             }
         }
+        if self.held.get() < before - before / 8 {
+            self.earned.set(self.floor);
+            self.reached.set(0);
+        } else {
+            if before < self.reached.get() {
+                self.earned.set(self.earned.get().max(2 * before));
+            }
+            self.reached.set(self.reached.get().max(self.limit_with(bytes)));
+        }
         self.limit.set(self.limit_with(bytes));
         Ok(())
+    }
+}
+
+impl Charge {
+    pub fn bytes(&self) -> u64 {
+        self.1
     }
 }
 

@@ -1,24 +1,15 @@
 //! What one process knows of CUDA, and the host that it waits through.
 
-mod fault;
-mod job;
-mod pressure;
-mod wait;
-
 use std::cell::{Cell, OnceCell, RefCell};
 use std::ffi::OsString;
 use std::rc::{Rc, Weak};
 use std::time::Duration;
 
-pub(crate) use fault::note_fault;
-pub use job::jobs_in_flight;
-pub(crate) use job::{Busy, Handle, Task, spawn, start_thread};
-pub(crate) use pressure::{Charge, Pressure};
-pub(crate) use wait::Deadline;
-
+use super::job;
+use super::parts::Parts;
+use super::pressure::Pressure;
 use crate::error::{Attempt, fail, output};
-use crate::memory::Staging;
-use crate::{Context, Device, Result, api, library};
+use crate::{Context, Device, Result, api, source};
 
 const HOST_PRESSURE_FLOOR: u64 = 256 << 20;
 /// The driver takes about half a MiB of the device for each stream, and keeps as much as it ever needed at once.
@@ -28,6 +19,8 @@ const STREAM_PRESSURE_FLOOR: u64 = 128;
 pub trait Host {
     /// Lets others run for about this long. An error ends the wait.
     fn pause(&self, duration: Duration) -> Result<()>;
+    /// Lets others run for a moment, and takes no interrupt.
+    fn nap(&self);
     /// Whether nothing else could run during a pause.
     fn is_alone(&self) -> bool;
     /// Whether the caller is inside a capture block.
@@ -46,21 +39,19 @@ pub struct Runtime {
     /// `CUDA_VISIBLE_DEVICES` as the driver read it, until a change has been reported.
     visible_devices: RefCell<Option<Option<OsString>>>,
     contexts: RefCell<Vec<Weak<Context>>>,
-    abandoned: RefCell<Vec<job::Abandoned>>,
+    pub(super) abandoned: RefCell<Vec<job::Abandoned>>,
     serials: Cell<u64>,
-    epoch: Cell<u64>,
     pub(crate) captures: Cell<usize>,
-    pub(crate) launches: fault::RecentLaunches,
     pub(crate) host_pressure: Pressure,
     /// Counts streams, not bytes.
     pub(crate) stream_pressure: Pressure,
-    pub(crate) staging: Staging,
+    pub(crate) parts: Parts,
 }
 
 impl Runtime {
     /// Touches no driver.
-    pub fn new(host: &'static dyn Host, chooser: library::Chooser) -> &'static Self {
-        library::choose_with(chooser);
+    pub fn new(host: &'static dyn Host, chooser: source::Chooser) -> &'static Self {
+        source::choose_with(chooser);
         Box::leak(Box::new(Self {
             host,
             started: Cell::default(),
@@ -69,19 +60,17 @@ impl Runtime {
             contexts: RefCell::default(),
             abandoned: RefCell::default(),
             serials: Cell::default(),
-            epoch: Cell::new(1),
             captures: Cell::default(),
-            launches: fault::RecentLaunches::default(),
             host_pressure: Pressure::new(HOST_PRESSURE_FLOOR),
             stream_pressure: Pressure::new(STREAM_PRESSURE_FLOOR),
-            staging: Staging::default(),
+            parts: Parts::default(),
         }))
     }
 
     /// Initialises the driver, if that has not been done.
     #[inline]
     pub fn initialise(&'static self) -> Result<&'static [Device]> {
-        library::check_not_forked()?;
+        source::check_not_forked()?;
         match self.devices.get() {
             Some(devices) => Ok(devices),
             None => self.discover(),
@@ -90,13 +79,13 @@ impl Runtime {
 
     #[cold]
     fn discover(&'static self) -> Result<&'static [Device]> {
-        library::load()?;
+        source::load()?;
         if !self.started.replace(true) {
             self.host.before_initialising()?;
         }
-        library::guard_against_fork();
+        source::guard_against_fork();
         self.visible_devices.replace(Some(std::env::var_os("CUDA_VISIBLE_DEVICES")));
-        self.run(library::initialise)?;
+        self.run(source::initialise)?;
         // SAFETY: it writes one integer.
         let count = output(|count| unsafe { api::cuDeviceGetCount(count) }).to("count the devices")?;
         let devices = (0..count).map(|ordinal| Device::new(self, ordinal)).collect::<Result<_>>()?;
@@ -120,24 +109,14 @@ impl Runtime {
         }
     }
 
-    pub(crate) fn known_device_count(&self) -> Option<usize> {
-        self.devices.get().map(Vec::len)
+    /// `None` until the driver has been initialised.
+    pub(crate) fn known_devices(&self) -> Option<&[Device]> {
+        self.devices.get().map(Vec::as_slice)
     }
 
     /// A number that no other object of this process has had. The driver reuses addresses, so they cannot serve.
     pub(crate) fn next_serial(&self) -> u64 {
         self.serials.replace(self.serials.get() + 1)
-    }
-
-    /// Changes whenever a launch can no longer be repeated unchecked. Never zero.
-    #[inline(always)]
-    pub(crate) fn epoch(&self) -> u64 {
-        self.epoch.get()
-    }
-
-    #[inline(always)]
-    pub(crate) fn unsettle(&self) {
-        self.epoch.set(self.epoch.get() + 1);
     }
 
     pub(crate) fn register(&self, context: &Rc<Context>) {

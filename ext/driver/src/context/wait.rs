@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::Runtime;
 use crate::error::fail;
-use crate::{Result, library};
+use crate::{Result, source};
 
 /// Getting the interpreter back from a busy thread costs a whole time slice, so short waits never give it up.
 const SHARED_SPIN: Duration = Duration::from_micros(150);
@@ -28,9 +28,10 @@ impl Deadline {
 }
 
 impl Runtime {
+    /// Waits for the device, which a capture does not allow.
     #[inline]
     pub(crate) fn wait_until(&self, timeout: Option<Duration>, mut ready: impl FnMut() -> Result<bool>) -> Result<()> {
-        if ready()? { Ok(()) } else { self.keep_polling(timeout, &mut ready) }
+        if ready()? { Ok(()) } else { self.forbid_in_capture("wait").and_then(|()| self.poll_until(timeout, ready)) }
     }
 
     /// For something that is worth a short wait, but no error.
@@ -39,11 +40,24 @@ impl Runtime {
         self.wait_until(None, || Ok(ready() || Instant::now() >= end))
     }
 
+    /// For helpers that have been told to stop, and whose caller cannot return before they have.
+    pub(crate) fn outwait(&self, has_stopped: impl Fn() -> bool) {
+        let start = Instant::now();
+        while !has_stopped() && !source::is_forked() {
+            if start.elapsed() < LONGEST_SLEEP { std::thread::yield_now() } else { self.host.nap() }
+        }
+    }
+
+    /// Waits for a helper, which a capture does not mind.
+    #[inline]
+    pub(crate) fn poll_until(&self, timeout: Option<Duration>, mut ready: impl FnMut() -> Result<bool>) -> Result<()> {
+        self.keep_polling(timeout, &mut ready)
+    }
+
     fn keep_polling(&self, timeout: Option<Duration>, ready: &mut dyn FnMut() -> Result<bool>) -> Result<()> {
-        self.forbid_in_capture("wait")?;
         let spin = if self.host.is_alone() { LONE_SPIN } else { SHARED_SPIN };
         let start = Instant::now();
-        let was_forked = library::is_forked();
+        let was_forked = source::is_forked();
         while !ready()? {
             let waited = start.elapsed();
             if let Some(timeout) = timeout.filter(|&timeout| waited >= timeout) {
@@ -56,7 +70,7 @@ impl Runtime {
             self.host.pause((waited / SLEEP_DIVISOR).min(LONGEST_SLEEP))?;
             // A Fiber may resume in a child, where the helper that it waits for does not exist.
             if !was_forked {
-                library::check_not_forked()?;
+                source::check_not_forked()?;
             }
         }
         Ok(())

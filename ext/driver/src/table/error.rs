@@ -3,11 +3,19 @@
 use std::any::Any;
 use std::ffi::CStr;
 use std::fmt::Display;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use sgc_element::Misfit;
 use sgc_loader::table::Failure;
 
-use crate::{api, library, runtime};
+use crate::{api, source};
+
+static FAULTED: AtomicBool = AtomicBool::new(false);
+
+/// Whether this process can still use CUDA.
+pub fn is_healthy() -> bool {
+    !FAULTED.load(Ordering::Relaxed) && !source::is_forked()
+}
 
 /// The driver's result codes that the gem tests for or raises by itself.
 pub mod code {
@@ -108,17 +116,17 @@ impl Error {
     pub(crate) fn from_failure(failure: Failure, attempt: &dyn Display) -> Self {
         let entry_point = failure.entry_point;
         let Some(code) = failure.status else {
-            if library::is_forked() {
+            if source::is_forked() {
                 return Self::forked();
             }
-            let driver = library::description();
+            let driver = source::description();
             let message = format!("could not {attempt}: {driver} has no {entry_point}; install a newer NVIDIA driver");
             return Self::driver(code::NOT_SUPPORTED, message);
         };
-        let (source, more) = (library::source(), library::source().and_then(|it| it.explain(entry_point, code)));
+        let (source, more) = (source::loaded(), source::loaded().and_then(|it| it.explain(entry_point, code)));
         if code::is_fault(code) {
             if source.is_none_or(|it| it.is_fault_lasting()) {
-                runtime::note_fault();
+                FAULTED.store(true, Ordering::Relaxed);
             } else if let Some(more) = more {
                 return Self::driver(code, more);
             }

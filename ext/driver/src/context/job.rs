@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::Runtime;
-use crate::{Device, Error, Result, code};
+use crate::{Error, Result, code};
 
 /// NVRTC and the PTX compiler recurse deeply. Untouched stack pages cost nothing.
 const STACK_BYTES: usize = 128 << 20;
@@ -79,6 +79,10 @@ impl<T> Task<T> {
         *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(result);
     }
 
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     /// Never blocks: after a fork, the lock's holder may be gone.
     pub fn take(&self) -> Option<Result<T>> {
         self.0.try_lock().ok()?.take()
@@ -138,9 +142,17 @@ impl Runtime {
         adopt: impl FnOnce(T) -> Result<Owner> + 'static,
     ) -> Result<Owner> {
         self.forbid_in_capture("wait for the driver or a compiler")?;
+        self.run_even_in_capture(work, adopt)
+    }
+
+    pub(super) fn run_even_in_capture<T: Send + 'static, Owner>(
+        &self,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+        adopt: impl FnOnce(T) -> Result<Owner> + 'static,
+    ) -> Result<Owner> {
         let task = Task::spawn(work)?;
         let mut result = None;
-        let waited = self.wait_until(None, || {
+        let waited = self.poll_until(None, || {
             result = task.take();
             Ok(result.is_some())
         });
@@ -156,9 +168,9 @@ impl Runtime {
         Err(waited.expect_err("a wait without a result was interrupted"))
     }
 
-    /// Releases what interrupted jobs have produced since, and what dropped pools no longer need.
-    pub fn tidy(&self) {
-        self.devices.get().into_iter().flatten().for_each(Device::drain_dropped_pools);
+    /// Releases what interrupted jobs have produced since, and what had to wait for the driver.
+    pub(crate) fn tidy(&self) {
+        self.live_contexts().iter().for_each(|context| context.core.catch_up());
         let mut abandoned = self.abandoned.take();
         abandoned.retain_mut(|dispose| !dispose());
         self.abandoned.borrow_mut().append(&mut abandoned);

@@ -1,18 +1,14 @@
 //! Fills the table from a driver, and empties it in a forked child.
 
-mod installed;
-mod presence;
-
 use std::ffi::c_void;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Once, OnceLock};
 
-pub use installed::InstalledDriver;
-pub use presence::available;
 use sgc_loader::table::{self, Slot};
-use sgc_loader::toolkit::{self, Component};
+use sgc_loader::toolkit::Component;
 
+use super::installed;
 use crate::error::{Attempt, output};
 use crate::{Error, Result, api, code};
 
@@ -36,6 +32,8 @@ pub trait Source: Send + Sync {
     }
     /// Whether a kernel fills memory faster than copies do.
     fn has_fast_kernels(&self) -> bool;
+    /// How many launches a stream can have waiting before the next one blocks.
+    fn queue_depth(&self) -> u64;
 }
 
 /// How the host picks the driver.
@@ -54,7 +52,7 @@ pub(crate) fn choose_with(chooser: Chooser) {
     CHOOSER.get_or_init(|| chooser);
 }
 
-fn choose() -> Result<Box<dyn Source>> {
+pub(crate) fn choose() -> Result<Box<dyn Source>> {
     (chooser().choose)()
 }
 
@@ -62,7 +60,7 @@ fn chooser() -> &'static Chooser {
     CHOOSER.get().expect("set when the runtime is made")
 }
 
-fn remedy() -> String {
+pub(super) fn remedy() -> String {
     format!(
         "Install NVIDIA's driver (in a container, pass the GPU in), set SGC_CUDA_DRIVER to the path of its \
          libcuda.so.1, or {}",
@@ -71,14 +69,14 @@ fn remedy() -> String {
 }
 
 /// The driver that has filled the table, if one has.
-pub fn source() -> Option<&'static dyn Source> {
+pub fn loaded() -> Option<&'static dyn Source> {
     LOADED.get().map(Box::as_ref)
 }
 
 /// Fills the table, if that has not been done.
 pub fn load() -> Result<&'static dyn Source> {
     check_not_forked()?;
-    if let Some(source) = source() {
+    if let Some(source) = loaded() {
         return Ok(source);
     }
     let chosen = choose()?;
@@ -92,7 +90,7 @@ pub fn reload() -> Result<()> {
     load().map(|source| table::resolve(api::SLOTS, |name| source.entry_point(name)))
 }
 
-fn dotted(version: i32) -> String {
+pub(crate) fn dotted(version: i32) -> String {
     format!("{}.{}", version / 1000, version % 1000 / 10)
 }
 
@@ -139,7 +137,7 @@ pub(crate) fn check_not_forked() -> Result<()> {
 }
 
 pub(crate) fn description() -> String {
-    source().map_or_else(|| "the driver".into(), Source::description)
+    loaded().map_or_else(|| "the driver".into(), Source::description)
 }
 
 pub fn driver_version() -> Result<i32> {
@@ -151,27 +149,4 @@ pub fn driver_version() -> Result<i32> {
 /// The major version that toolkit libraries should match, if a driver is loaded.
 pub(crate) fn driver_major() -> Option<u32> {
     LOADED.get().and_then(|_| driver_version().ok()).map(|version| version as u32 / 1000)
-}
-
-/// A library's version, and its path unless it is the simulator.
-pub type Installed = Option<(String, Option<PathBuf>)>;
-
-/// The driver and each toolkit library, by name.
-pub fn libraries(runtime: &crate::Runtime) -> Result<Vec<(&'static str, Installed)>> {
-    let driver = driver_version().ok().map(|version| (dotted(version), source().and_then(Source::path)));
-    let major = driver_major();
-    runtime.run(move || {
-        let components = [
-            ("runtime", Component::Runtime),
-            ("nvrtc", Component::Nvrtc),
-            ("cublas", Component::Blas),
-            ("cusparse", Component::Sparse),
-            ("magma", Component::Magma),
-        ];
-        let installed = |component| {
-            let found = toolkit::open(component, major).ok()?;
-            Some((toolkit::version(component, &found)?, Some(found.path)))
-        };
-        Ok([("driver", driver)].into_iter().chain(components.map(|(name, which)| (name, installed(which)))).collect())
-    })
 }

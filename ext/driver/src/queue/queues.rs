@@ -1,0 +1,110 @@
+//! A context's streams.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::rc::{Rc, Weak};
+
+use cudarc::driver::sys::CUstream_flags::CU_STREAM_NON_BLOCKING;
+use smallvec::SmallVec;
+
+use super::timeline::Siblings;
+use super::{Stream, Timeline};
+use crate::api::{self, CUevent};
+use crate::context::{Handle, Part};
+use crate::error::{Attempt, output};
+use crate::{Context, Origin, Result};
+
+pub(super) const NON_BLOCKING: u32 = CU_STREAM_NON_BLOCKING as u32;
+
+pub(crate) struct Queues {
+    pub default: Rc<Timeline>,
+    /// Those that may have work left, or get more.
+    timelines: RefCell<Vec<Weak<Timeline>>>,
+    /// The event of the last `synchronize` that ended early.
+    pub(super) unfinished_wait: Cell<Option<CUevent>>,
+    /// Whether a wait must end in a real synchronize call, which costs 2 µs more than polling. Only those calls flush
+    /// the output of a device's `printf`, and shrink a pool to its threshold.
+    pub needs_synchronize_call: Cell<bool>,
+    /// It never has work, so synchronizing it returns at once.
+    pub(super) idle_stream: OnceCell<PrivateStream>,
+}
+
+impl Part for Queues {}
+
+/// A stream of the gem's own. It does not keep its context alive, so the context can hold it.
+pub(crate) struct PrivateStream(pub Rc<Timeline>);
+
+impl Queues {
+    #[inline]
+    pub fn of(context: &Context) -> &Self {
+        context.parts.get_or(|| {
+            let siblings = Siblings::default();
+            siblings.has_blocking_streams.set(context.origin() == Origin::Foreign);
+            let default = Timeline::new(context.core.clone(), Rc::new(siblings), std::ptr::null_mut(), true);
+            Self {
+                timelines: RefCell::new(vec![Rc::downgrade(&default)]),
+                default,
+                unfinished_wait: Cell::default(),
+                needs_synchronize_call: Cell::default(),
+                idle_stream: OnceCell::new(),
+            }
+        })
+    }
+
+    /// The given stream's timeline, or else that of the context's default stream.
+    #[inline]
+    pub fn timeline<'a>(context: &'a Context, stream: Option<&'a Stream>) -> &'a Rc<Timeline> {
+        stream.map_or_else(|| &Self::of(context).default, |stream| &stream.timeline)
+    }
+
+    /// `adopt` gives the new stream an owner, even if the wait for it is interrupted.
+    pub(super) fn open<Owner>(
+        &self,
+        flags: u32,
+        priority: i32,
+        adopt: impl FnOnce(Rc<Timeline>) -> Owner + 'static,
+    ) -> Result<Owner> {
+        let create = move || {
+            // SAFETY: the context is current, and the driver writes one handle.
+            let handle = output(|it| unsafe { api::cuStreamCreateWithPriority(it, flags, priority) });
+            handle.to(format_args!("create a stream with flags {flags:#x}")).map(Handle::new)
+        };
+        let (core, siblings) = (self.default.core.clone(), self.default.siblings.clone());
+        self.default.core.run_occupying(create, move |handle| {
+            Ok(adopt(Timeline::new(core, siblings, handle.raw(), flags & NON_BLOCKING == 0)))
+        })
+    }
+
+    pub fn open_private(&self) -> Result<PrivateStream> {
+        self.open(NON_BLOCKING, 0, PrivateStream)
+    }
+
+    /// Makes `synchronize` cover the stream.
+    pub fn list(&self, timeline: &Rc<Timeline>) {
+        let mut timelines = self.timelines.borrow_mut();
+        if timelines.len() == timelines.capacity() {
+            timelines
+                .retain(|known| known.upgrade().is_some_and(|it| !it.is_closed() || !it.is_over(it.last_ticket())));
+            let count = timelines.len();
+            timelines.reserve(count);
+        }
+        timelines.push(Rc::downgrade(timeline));
+    }
+
+    pub fn listed(&self) -> SmallVec<[Rc<Timeline>; 8]> {
+        let mut listed = SmallVec::new();
+        self.timelines.borrow_mut().retain(|known| {
+            let matters = known.upgrade().filter(|it| !it.is_closed() || !it.has_passed(it.last_ticket()));
+            matters.map(|timeline| listed.push(timeline)).is_some()
+        });
+        listed
+    }
+}
+
+impl Drop for PrivateStream {
+    fn drop(&mut self) {
+        // A destroyed context takes its streams with it.
+        if !self.0.core.destroyed.get() {
+            _ = self.0.close();
+        }
+    }
+}

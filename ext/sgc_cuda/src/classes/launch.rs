@@ -1,0 +1,118 @@
+//! The one route from Ruby values to a launch, and the keywords that give it a shape.
+
+use magnus::prelude::*;
+use magnus::{RArray, RHash, RString, Value};
+use sgc_driver::{Argument, Arguments, Extent, Function, Launch, Shape, Stream};
+use sgc_element::Number;
+use smallvec::SmallVec;
+
+use super::place::Place;
+use super::scalar::Exact;
+use crate::convert::{describe, dimensions, integer, real};
+use crate::error::{Error, Result, fail};
+use crate::ruby::raw::{self, Name};
+use crate::ruby::{Obj, lease, vm};
+
+/// Converting a value may run Ruby code, so the values must be where that cannot change them.
+#[inline(never)]
+pub fn launch(function: &Function, shape: &Shape, stream: Option<&Stream>, values: &[Value]) -> Result<()> {
+    let mut arguments = Arguments::new(function);
+    arguments.expect(values.len())?;
+    for &value in values {
+        if let Some(integer) = raw::fixnum(value) {
+            arguments.push(Argument::Number(Number::Integer(integer.into())))?;
+        } else if let Some(float) = raw::flonum(value) {
+            arguments.push(Argument::Number(Number::Float(float)))?;
+        } else if let Some(place) = Obj::<Place>::cast(value) {
+            arguments.push(Argument::Memory(&place.region, place.scalar()))?;
+        } else if let Some(exact) = Obj::<Exact>::cast(value) {
+            arguments.push(Argument::Exact(exact.element.scalar, exact.bits))?;
+        } else {
+            push_other(&mut arguments, value)?;
+        }
+    }
+    Ok(arguments.launch(shape, stream)?)
+}
+
+#[inline(never)]
+fn push_other(arguments: &mut Arguments, value: Value) -> Result<()> {
+    let pushed = if value.is_nil() {
+        arguments.push(Argument::Null)
+    } else if !value.to_bool() || raw::same(value, vm().qtrue().as_value()) {
+        arguments.push(Argument::Bool(value.to_bool()))
+    } else if let Some(string) = RString::from_value(value) {
+        lease::peek(string, |bytes| arguments.push(Argument::Bytes(bytes)))
+    } else if let Some(array) = RArray::from_value(value) {
+        let lanes = (0..array.len()).map(|index| real(raw::element(array, index)));
+        match lanes.collect::<Result<Option<SmallVec<[Number; 4]>>>>()? {
+            Some(lanes) => arguments.push(Argument::Lanes(&lanes)),
+            None => arguments.push(Argument::Unusable("an Array that holds more than numbers")),
+        }
+    } else if let Some(number) = real(value)? {
+        arguments.push(Argument::Number(number))
+    } else {
+        arguments.push(Argument::Unusable(&describe(value)))
+    };
+    Ok(pushed?)
+}
+
+/// The commonest first.
+static KEYWORDS: [Name; 7] = [
+    Name::new(c"grid"),
+    Name::new(c"block"),
+    Name::new(c"threads"),
+    Name::new(c"stream"),
+    Name::new(c"shared"),
+    Name::new(c"cluster"),
+    Name::new(c"cooperative"),
+];
+
+/// The values of `KEYWORDS`, nil where absent.
+pub struct Keywords([Value; 7]);
+
+impl Keywords {
+    /// Takes them from the end of a method's arguments.
+    #[inline(always)]
+    pub fn split_off(arguments: &[Value]) -> Result<(Self, &[Value])> {
+        let mut values = [raw::nil(); 7];
+        let last = arguments.split_last().and_then(|(&last, rest)| Some((RHash::from_value(last)?, rest)));
+        let Some((given, rest)) = last.filter(|_| raw::keywords_given()) else { return Ok((Self(values), arguments)) };
+        let mut unknown = None;
+        raw::each_pair(given, |key, value| match KEYWORDS.iter().position(|name| name.is(key)) {
+            Some(index) => values[index] = value,
+            None => unknown = unknown.or(Some(key)),
+        });
+        unknown.map_or(Ok((Self(values), rest)), |key| Err(unknown_keyword(key)))
+    }
+
+    #[inline(always)]
+    pub fn stream(&self) -> Value {
+        self.0[3]
+    }
+
+    #[inline(always)]
+    pub fn shape(&self, function: &Function) -> Result<Shape> {
+        let [grid, block, threads, _, shared, cluster, cooperative] = self.0;
+        let extent = match (grid.is_nil(), threads.is_nil(), optional(block, |it| dimensions(it, "block"))?) {
+            (false, true, Some(block)) => Extent::Blocks { grid: dimensions(grid, "grid")?, block },
+            (true, false, block) => Extent::Threads { threads: dimensions(threads, "threads")?, block },
+            (false, false, _) => fail!(Argument, "give either threads: or grid:, not both"),
+            _ => fail!(Argument, "{} needs threads:, or grid: and block:", function.name()),
+        };
+        let shared = optional(shared, |it| integer(it, "shared"))?.unwrap_or(0);
+        let cluster = optional(cluster, |it| dimensions(it, "cluster"))?;
+        Ok(function.shape(&Launch { extent, shared, cluster, cooperative: cooperative.to_bool() })?)
+    }
+}
+
+#[cold]
+fn unknown_keyword(key: Value) -> Error {
+    let valid: Vec<_> = KEYWORDS.iter().map(|name| format!("{}:", name.text())).collect();
+    let message = format!("unknown keyword: {}; the valid ones are {}", describe(key), valid.join(" "));
+    sgc_driver::Error::new(sgc_driver::Kind::Argument, message).into()
+}
+
+#[inline(always)]
+fn optional<T>(value: Value, convert: impl FnOnce(Value) -> Result<T>) -> Result<Option<T>> {
+    if value.is_nil() { Ok(None) } else { convert(value).map(Some) }
+}
