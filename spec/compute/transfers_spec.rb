@@ -78,7 +78,7 @@ RSpec.describe "Transfers" do
   end
 
   describe "of 256 KiB, for which the driver would block behind a kernel" do
-    # The gem asks the driver less about a context that has ever had a blocking stream.
+    # The gem waits in another way in a context that has ever had a blocking stream.
     around { |example| CUContext.create(CUDevice.get(0)) { example.run } }
 
     let!(:array) { CUDeviceArray.zeros(:uint8, 256 << 10).tap { CUContext.synchronize } }
@@ -119,23 +119,6 @@ RSpec.describe "Transfers" do
         expect_same(array.read(stream: other), bytes(array.size, round + 1))
       end
     end
-  end
-
-  it "keeps a String from changing while it is being copied" do
-    array = CUDeviceArray.new(:uint8, 3_000_000)
-    string = "a" * 3_000_000
-    stream = CUStream.create(:NON_BLOCKING)
-    writer = busy(stream) do
-      Thread.new { array.write(string, stream:) }.tap do |thread|
-        eventually { thread.stop? }
-        string.replace("b")
-      rescue RuntimeError => e
-        expect(e.message).to include("locked")
-      end
-    end
-    writer.join
-
-    expect_same(array.to_binary, "a" * 3_000_000)
   end
 
   it "reads and writes an IO in chunks" do

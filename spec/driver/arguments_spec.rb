@@ -78,12 +78,32 @@ RSpec.describe "A launch's arguments" do
       expect { run(kernel, 2**32) }.to raise_error(RangeError)
     end
 
-    it "take an array of a pointer's own type, or of its vector's base type" do
-      floats = CUDeviceArray.zeros(:float, 4)
-      %w[Pf PKf P6float4].each do |mangled|
+    { "Pf" => 4, "Pd" => 8, "P6float2" => 8, "P6float3" => 4, "PK6float4" => 16, "P7double4" => 16, "P7__half2" => 4,
+      "P11double4_32a" => 32, "PPf" => 8, "PA3_6float4" => 16 }.each do |mangled, alignment|
+      it "take memory for #{mangled} at multiples of #{alignment} bytes alone" do
         kernel = taking(mangled, ".u64 p")
-        expect([floats, floats[1..], out.offset(4), nil].map { bytes(kernel, _1).unpack1("Q") })
-          .to eq([floats.pointer.address, floats.pointer.address + 4, out.address + 4, 0])
+        memory = CUDevice.malloc(128)
+
+        expect(bytes(kernel, memory.offset(alignment)).unpack1("Q")).to eq(memory.address + alignment)
+        expect { run(kernel, memory.offset(alignment / 2)) }
+          .to raise_error(CUInvalidValueError, /argument 1 of .*not aligned to the #{alignment} bytes/)
+      end
+    end
+
+    it "refuse a misaligned view for a vector, unless it is empty" do
+      kernel = taking("P6float4", ".u64 p")
+      floats = CUDeviceArray.zeros(:float, 9)
+
+      expect { run(kernel, floats[1..]) }.to raise_error(CUInvalidValueError, /float4.*not aligned/)
+      expect(bytes(kernel, floats[9..]).unpack1("Q")).to eq(floats.address + 36)
+    end
+
+    it "take an array of a pointer's own type, or of its vector's base type" do
+      floats = CUDeviceArray.zeros(:float, 8)
+      { "Pf" => 1, "PKf" => 1, "P6float4" => 4 }.each do |mangled, lanes|
+        kernel = taking(mangled, ".u64 p")
+        expect([floats, floats[lanes..], out.offset(4 * lanes), nil].map { bytes(kernel, _1).unpack1("Q") })
+          .to eq([floats.address, floats.address + (4 * lanes), out.address + (4 * lanes), 0])
         wrong = [CUDeviceArray.zeros(:int, 4), Buffer.new(:int, 4, pinned: true)]
         expect_refusal(wrong, TypeError, /float.*int/) { run(kernel, _1) }
         expect_refusal([out.address, 0, 1.0, "12345678", [1.0], false, *strangers], TypeError) { run(kernel, _1) }

@@ -25,7 +25,7 @@ module SGC
         # @param keep [Integer, nil] the bytes that it holds back from the system at each `synchronize`; nil is all
         # @yieldparam pool [CUMemoryPool]
         # @return [CUMemoryPool, Object] the pool, or the block's value
-        def create(device = nil, keep: nil, &) = native_create(Internal.device(device), keep, &)
+        def create(device = nil, keep: nil, &block) = native_create(Internal.device(device), keep, &block)
       end
 
       # @!method device

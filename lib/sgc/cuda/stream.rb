@@ -22,7 +22,7 @@ module SGC
         # @param priority [Integer, nil] within the device's range; lower numbers run first
         # @yieldparam stream [CUStream]
         # @return [CUStream, Object] the stream, or the block's value
-        def create(flags = 0, priority: nil, &) = native_create(CUStreamFlags.value(flags), priority, &)
+        def create(flags = 0, priority: nil, &block) = native_create(CUStreamFlags.value(flags), priority, &block)
 
         # @return [CUStream] the current context's default stream
         def default = native_default

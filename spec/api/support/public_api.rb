@@ -93,12 +93,21 @@ module PublicApi
       case name.delete_prefix("SGC::CU::")
       when "CUProgram.compile" then [*without(:keyrest, list), *compile]
       when /\ACUModule\.compile/ then [*without(:keyrest, list), %i[key arch], *compile]
-      when "CUFunction#call" then [*list, *launch_keywords.map { [:key, _1] }]
+      when "CUFunction#call" then [*list, *launch_keywords]
+      when "CUFunction#bind" then launch_keywords
       else list
       end
     end
 
-    def launch_keywords = INTERNAL::QuickCall::KEYWORDS.map(&:to_sym)
+    # The extension lists them when it is given another.
+    def launch_keywords
+      @launch_keywords ||= SGC::CU::CUDevice.get(0).primary_context.with do
+        ptx = ".version 8.0\n.target sm_50\n.address_size 64\n.entry k() { ret; }"
+        SGC::CU::CUModule.load_data(ptx).function("k").call(other: 1)
+      rescue ArgumentError => e
+        e.message[/valid ones are (.*)/, 1].split.map { [:key, _1.chomp(":").to_sym] }
+      end
+    end
 
     def constant_line(name, value)
       return "#{name} = #{value}" if value.is_a?(Module) && !definition?(name, value)

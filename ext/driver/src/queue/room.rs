@@ -3,14 +3,15 @@
 use std::cell::Cell;
 
 use super::Timeline;
-use crate::{Result, source};
+use crate::{Result, Source, source};
 
-/// The device is asked how far it has got once in this many slots.
-const STRIDE: u64 = 128;
+/// The device is asked how far it has got this many times for each queueful of work.
+const CHECKS: u64 = 8;
 /// Streams beyond this many share the device's queues.
 const DEVICE_QUEUES: u64 = 8;
 
 pub(super) struct Room {
+    depth: u64,
     taken: Cell<u64>,
     returned: Cell<u64>,
     /// Up to here there is room for certain.
@@ -20,7 +21,13 @@ pub(super) struct Room {
 
 impl Room {
     pub fn new() -> Self {
-        Self { taken: Cell::new(0), returned: Cell::new(0), known: Cell::new(STRIDE), is_backed_up: Cell::new(false) }
+        let depth = source::loaded().map_or(u64::MAX, Source::queue_depth);
+        let (taken, returned, is_backed_up) = Default::default();
+        Self { depth, taken, returned, known: Cell::new(depth / CHECKS), is_backed_up }
+    }
+
+    fn stride(&self) -> u64 {
+        self.depth / CHECKS
     }
 
     #[inline(always)]
@@ -47,7 +54,7 @@ impl Timeline {
     pub(super) fn note_room(&self, taken: u64) {
         let room = &self.room;
         room.returned.set(room.returned.get().max(taken));
-        room.known.set(room.known.get().max(taken + STRIDE));
+        room.known.set(room.known.get().max(taken + room.stride()));
         if room.backlog() == 0 {
             self.set_backed_up(false);
         }
@@ -63,13 +70,13 @@ impl Timeline {
         let room = &self.room;
         self.mark()?;
         while self.oldest_marker().map_or(Ok(false), |ticket| self.poll(ticket))? {}
-        self.set_backed_up(room.backlog() >= STRIDE);
+        self.set_backed_up(room.backlog() >= room.stride());
         let sharers = self.siblings.backed_up.get().div_ceil(DEVICE_QUEUES).max(1);
-        let depth = (source::load()?.queue_depth() / sharers).max(STRIDE);
+        let depth = (room.depth / sharers).max(room.stride());
         match self.oldest_marker() {
             Some(ticket) if room.backlog() + slots > depth => self.wait(ticket, None, || self.enter().map(drop)),
             _ => {
-                room.known.set(room.taken() + depth.saturating_sub(room.backlog()).min(STRIDE).max(slots));
+                room.known.set(room.taken() + depth.saturating_sub(room.backlog()).min(room.stride()).max(slots));
                 Ok(())
             }
         }

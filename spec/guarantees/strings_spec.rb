@@ -1,0 +1,125 @@
+# frozen_string_literal: true
+
+RSpec.describe "A String in transit" do
+  include Guarantees
+
+  let!(:stream) { CUStream.create(:NON_BLOCKING) }
+
+  changes = {
+    "appends" => ->(string) { string << "x" }, "clears" => :clear.to_proc, "interns" => :-@.to_proc,
+    "sets a byte" => ->(string) { string.setbyte(0, 1) }, "replaces" => ->(string) { string.replace("new") },
+    "drops its start" => ->(string) { string.slice!(0, 100) }, "uses it as a key" => ->(string) { { string => 1 } }
+  }
+
+  # Ruby reuses the memory that a copy has wrongly been left with.
+  def churn(size)
+    GC.start
+    GC.compact
+    Array.new(4) { "?" * size }
+  end
+
+  # Calls the block while the transfer waits.
+  def during(transfer, size)
+    held(stream) { waiter(&transfer).tap { yield && churn(size) } }.value
+  end
+
+  [300 << 10, 4 << 20].each do |size|
+    describe "of #{size} bytes" do
+      let(:bytes) { Random.new(1).bytes(size) }
+      let!(:array) { CUDeviceArray.from(:uint8, bytes.reverse) }
+
+      define_method(:upload) { |string, &block| during(-> { array.write(string, stream:) }, size, &block) }
+      define_method(:download) { |string, &block| during(-> { array.read(into: string, stream:) }, size, &block) }
+
+      def own_copy = bytes.unpack1("a*")
+
+      changes.each do |name, change|
+        it "is uploaded as it was when another thread #{name}, which takes effect too" do
+          string = own_copy
+
+          expect(upload(string) { change.call(string) }).to be(array)
+          expect([array.to_binary == bytes, string == own_copy.tap(&change)]).to eq([true, true])
+        end
+      end
+
+      { "a subclass" => -> { Class.new(String).new(own_copy) }, "a copy" => -> { own_copy.dup },
+        "one with a variable" => -> { own_copy.tap { _1.instance_variable_set(:@mark, 1) } } }.each do |name, make|
+        it "is uploaded whole from #{name} that is frozen, and is interned meanwhile" do
+          interned = -own_copy
+          string = instance_exec(&make).freeze
+
+          expect(upload(string) { -string }).to be(array)
+          expect(array.to_binary == interned).to be(true)
+        end
+      end
+
+      it "is uploaded by two threads, one of which is killed" do
+        string = own_copy
+        upload(string) { waiter { array.write(string, stream:) }.kill.join && string.clear }
+
+        expect(array.to_binary == bytes).to be(true)
+      end
+
+      it "leaves alone a snapshot that is taken during a download" do
+        string = "x" * size
+        snapshot = seen = nil
+
+        expect(download(string) { seen = (snapshot = string.dup.freeze).unpack1("a*") }).to be(string)
+        expect([snapshot == seen, string == bytes.reverse]).to eq([true, true])
+      end
+
+      it "gets the download whatever another thread has done to it" do
+        string = "x" * size
+
+        expect(download(string) { changes.except("sets a byte").each_value { _1.call(string) } }).to be(string)
+        expect(string == bytes.reverse).to be(true)
+      end
+
+      it "stays frozen if it is frozen during a download" do
+        string = "x" * size
+
+        expect(download(string) { string.freeze }).to be_a(FrozenError)
+      end
+
+      it "keeps its contents if a download is refused or ends before it begins" do
+        string = "x" * size
+        expect { CUGraph.capture { array.read(into: string) } }.to raise_error(CUStreamCaptureUnsupportedError)
+        held(stream) { waiter { array.read(into: string, stream:) }.kill.join }
+
+        expect(string == "x" * size).to be(true)
+      end
+    end
+  end
+
+  it "can be changed in a child that is forked during its upload" do
+    expect(output_of(<<~RUBY)).to eq("true")
+      CUDevice.get(0).select
+      string = "a" * (64 << 20)
+      array = CUDeviceArray.new(:uint8, string.size)
+      uploader = Thread.new { loop { array.write(string) } }
+      Thread.pass until uploader.stop?
+      print Process.wait2(fork { exit!((string << "x").count("a") == array.size) }).last.success?
+      uploader.kill.join
+    RUBY
+  end
+
+  it "leaves the process's huge pages as they are" do
+    settings = -> { File.read("/proc/self/status")[/^THP_enabled.*/] }
+    array = CUDeviceArray.zeros(:uint8, 16 << 20)
+    before = settings.call
+
+    expect(during(-> { array.read(stream:) }, 1) { expect(settings.call).to eq(before) }.size).to eq(array.size)
+  end
+
+  it "may change as soon as a queued copy has returned" do
+    pointer = CUDevice.malloc(4096)
+    text = "a" * 4096
+    held(stream) do
+      CUMemory.memcpy_htod_async(pointer, text, 4096, stream)
+      text.tr!("a", "b")
+    end
+    stream.synchronize
+
+    expect(CUDeviceArray.view(pointer, :uint8, 4096).to_binary).to eq("a" * 4096)
+  end
+end
