@@ -83,6 +83,7 @@ RSpec.describe "Beside another stream's long kernel, other threads run" do
 
   describe "and a stream's queue is full" do
     around do |example|
+      primary.synchronize
       native.queue_depth = 1016
       example.run
     ensure
