@@ -30,10 +30,10 @@ RSpec.describe "The signatures in sig/", :rbs, skip: Signatures::UNAVAILABLE do
       "CUDevice.get takes (_)" => ["get: (Integer index)", "get: (Integer index, Integer more)"],
       "CUMemoryPool#trim takes (keep = ?)" => ["trim: (?Integer keep)", "trim: (Integer keep)"],
       "CUFunction#occupancy takes (block:," => ["occupancy: (block:", "occupancy: (?block:"],
-      "CUFunction#call takes" => ["?cooperative: bool", "?together: bool"],
+      "CUFunction#call takes" => ["?cooperative: bool) -> self", "?together: bool) -> self"],
       "CUProgram.compile takes" => [", ?cache: bool) -> CUProgram", ") -> CUProgram"],
       "CUEvent.create takes (*flags)" => ["[T] (*flags flags)", "[T] (*flags flags, ?timed: bool)"],
-      "CUGraph#update takes a block" => ["update: () { (CUStream stream) -> void }", "update: ()"]
+      "CUTimer.measure takes a block" => ["measure: (?CUStream? stream) { () -> void }", "measure: (?CUStream? stream)"]
     }
 
     expect(SignatureComparison.new(edited(mistakes.values)).problems)

@@ -140,7 +140,7 @@ RSpec.describe "The types in sig/", :rbs, :simulated, skip: Signatures::UNAVAILA
     path = fixture("kernels.ptx")
     typed(CUModule).load_data(File.read(path))
     typed(typed(CUModule).new).load(Pathname(path))
-    call_each(typed(CUModule.new).load_data(File.read(path)), %i[function_names unload loaded?])
+    call_each(typed(CUModule.new).load_data(File.read(path)), %i[function_names log unload loaded?])
     typed(kernels).global(:answer)
     typed(kernels).global_array("weights", :float)
     kernel = typed(typed(CUModule).load(path)).function("read_answer")
@@ -151,6 +151,8 @@ RSpec.describe "The types in sig/", :rbs, :simulated, skip: Signatures::UNAVAILA
     pointer = CUDevice.malloc(4)
     launches = typed(CUSimulator).record do
       typed(kernel).call(pointer, grid: [2, 2], block: 1, shared: 0, stream: nil, cluster: 2)
+      bound = typed(kernel).bind(threads: [2, 2], shared: 0, stream: nil)
+      call_each(typed(bound).call(pointer), %i[function grid block])
       typed(kernel).launch_kernel(1, 1, 1, 1, 1, 1, 0, 0, [nil])
       typed(kernel).param = pointer
       call_each(kernel, %i[param_seti param_setf], 0, 1)
@@ -166,7 +168,8 @@ RSpec.describe "The types in sig/", :rbs, :simulated, skip: Signatures::UNAVAILA
     typed(CUSimulator).fail_next("cuMemAlloc", :ERROR_NOT_PERMITTED)
 
     expect { CUDevice.malloc(1) }.to raise_error(CUNotPermittedError)
-    expect_covered("CUModule", "CUFunction", "CUScalar", "CUSimulator", "Launch", except: %i[compile compile_file])
+    expect_covered("CUModule", "CUFunction", "Bound", "CUScalar", "CUSimulator", "Launch",
+                   except: %i[compile compile_file])
   end
 
   it "hold for the compiler", :nvrtc do

@@ -4,8 +4,14 @@
 RSpec.describe "Beside another stream's long kernel, other threads run" do
   include Guarantees
 
-  # A context remembers the streams and the stack that it has needed.
-  around { |example| CUContext.create(CUDevice.get(0)) { example.run } }
+  # A context remembers the streams and the stack that it has needed. A new simulated one gets queues of the real depth.
+  around do |example|
+    primary.synchronize
+    native.queue_depth = 1008
+    CUContext.create(CUDevice.get(0)) { example.run }
+  ensure
+    native.queue_depth = (2**64) - 1
+  end
 
   let!(:slow) { CUStream.create(:NON_BLOCKING) }
   let!(:array) { CUDeviceArray.fill(:int, 4, 7) }
@@ -82,14 +88,6 @@ RSpec.describe "Beside another stream's long kernel, other threads run" do
   end
 
   describe "and a stream's queue is full" do
-    around do |example|
-      primary.synchronize
-      native.queue_depth = 1016
-      example.run
-    ensure
-      native.queue_depth = (2**64) - 1
-    end
-
     it "while launches wait for room, and other streams go on" do
       (waiting, *others) = rounds_while_held(4000, -> { launch(slow) }, *Array.new(9) { bystander })
 

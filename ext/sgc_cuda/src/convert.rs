@@ -211,11 +211,15 @@ pub fn list<T>(array: Value, convert: impl Fn(Value) -> Result<T>) -> Result<Vec
 /// An Integer, or an Array of one to three, padded with ones.
 #[inline(always)]
 pub fn dimensions<T: Bounded + Copy + From<u8>>(value: Value, what: &str) -> Result<[T; 3]> {
+    match RArray::from_value(value) {
+        Some(array) => listed_dimensions(array, what),
+        None => Ok([integer(value, what)?, T::from(1), T::from(1)]),
+    }
+}
+
+#[inline(never)]
+fn listed_dimensions<T: Bounded + Copy + From<u8>>(array: RArray, what: &str) -> Result<[T; 3]> {
     let mut sizes = [T::from(1); 3];
-    let Some(array) = RArray::from_value(value) else {
-        sizes[0] = integer(value, what)?;
-        return Ok(sizes);
-    };
     if !(1..=3).contains(&array.len()) {
         fail!(Argument, "{what} has {} dimensions; it must have 1 to 3", array.len());
     }

@@ -90,7 +90,7 @@ impl Core {
         self.switch_to()
     }
 
-    #[inline(never)]
+    #[cold]
     fn switch_to(&self) -> Result<Entered> {
         self.check()?;
         Ok(Entered(Some((self.gate.push()?, None))))
@@ -128,18 +128,12 @@ impl Core {
     /// Waits until no helper occupies the driver. Whatever was checked before must be checked again.
     #[inline]
     pub fn await_turn(&self, timeout: Option<Duration>) -> Result<()> {
-        if self.is_clear() { Ok(()) } else { self.give_way(timeout, false) }
+        if self.is_clear() { Ok(()) } else { self.give_way(timeout) }
     }
 
-    /// `with_work` also waits while a helper holds new work back.
     #[cold]
-    pub fn give_way(&self, timeout: Option<Duration>, with_work: bool) -> Result<()> {
-        let traffic = &self.gate.traffic;
-        // A helper occupies the driver before it ends its hold, so the hold is read first.
-        let must_wait = || (with_work && traffic.holds_work_back()) || traffic.is_occupied();
-        if must_wait() {
-            self.runtime().poll_until(timeout, || self.check().map(|()| !must_wait()))?;
-        }
+    fn give_way(&self, timeout: Option<Duration>) -> Result<()> {
+        self.runtime().poll_until(timeout, || Ok(!self.gate.traffic.is_occupied() || self.check().map(|()| false)?))?;
         self.catch_up();
         Ok(())
     }

@@ -57,8 +57,13 @@ impl Traffic {
         !self.helpers.load(SeqCst).is_multiple_of(HOLDER)
     }
 
+    pub fn stops_work(&self) -> bool {
+        // A helper occupies the driver before it ends its hold, so the hold is read first.
+        self.holds_work_back() || self.is_occupied()
+    }
+
     /// Whether new work should wait, so that the device can fall idle.
-    pub fn holds_work_back(&self) -> bool {
+    fn holds_work_back(&self) -> bool {
         self.helpers.load(SeqCst) >= HOLDER && nanoseconds_from_now(Duration::ZERO) < self.held_until.load(SeqCst)
     }
 

@@ -1,20 +1,18 @@
 //! Converts a launch's arguments to the kernel's own parameter types.
 
+use arrayvec::ArrayVec;
 use sgc_element::Scalar;
-use sgc_image::Pointee;
-use smallvec::SmallVec;
 
 use super::Function;
-use super::parameter::{Parameter, Takes, either_sign, element_bit};
+use super::parameter::{Parameter, Takes, either_sign};
 use crate::error::fail;
 use crate::queue::{Access, Touch, User};
 use crate::{Error, Kind, Number, Region, Result};
 
-/// A launch that fits these allocates nothing.
-const INLINE_BYTES: usize = 256;
-const INLINE_POINTERS: usize = 32;
-/// Room after the last argument, so that any of them can be stored as a whole word.
-const SLACK: usize = 8;
+/// A launch whose arguments fit in this allocates nothing.
+pub(super) const INLINE_BYTES: usize = 256;
+/// Its pointers, and its module.
+const INLINE_TOUCHES: usize = INLINE_BYTES / 8 + 1;
 
 #[derive(Clone, Copy)]
 pub enum Argument<'a> {
@@ -34,36 +32,52 @@ pub enum Argument<'a> {
 /// The argument bytes of one launch, and the memory that they point to.
 pub struct Arguments<'a> {
     pub(super) function: &'a Function,
-    /// Zero wherever nothing has been stored. The first `size` are the launch's.
-    bytes: SmallVec<[u8; INLINE_BYTES]>,
-    size: usize,
-    pub(super) touches: SmallVec<[Touch; INLINE_POINTERS]>,
     given: usize,
+    size: usize,
+    /// Zero wherever nothing has been stored. There is room to store any argument as a whole word.
+    bytes: [u8; INLINE_BYTES + 8],
+    touches: ArrayVec<Touch, INLINE_TOUCHES>,
+    /// Takes the place of those two when they are too small.
+    overflow: Option<Box<(Vec<u8>, Vec<Touch>)>>,
 }
 
 impl<'a> Arguments<'a> {
     /// Build it where it is used: it is too large to move on a hot path.
     #[inline(always)]
     pub fn new(function: &'a Function) -> Self {
-        Self { function, bytes: SmallVec::from_buf([0; INLINE_BYTES]), size: 0, touches: SmallVec::new(), given: 0 }
+        Self { function, given: 0, size: 0, bytes: [0; INLINE_BYTES + 8], touches: ArrayVec::new(), overflow: None }
     }
 
     #[inline(always)]
     fn resize(&mut self, size: usize) {
         self.size = size;
-        if size + SLACK > INLINE_BYTES {
+        if size > INLINE_BYTES {
             self.spill();
         }
     }
 
     #[cold]
-    fn spill(&mut self) {
-        self.bytes.resize(self.size + SLACK, 0);
+    fn spill(&mut self) -> &mut (Vec<u8>, Vec<Touch>) {
+        let overflow =
+            self.overflow.get_or_insert_with(|| Box::new((self.bytes.to_vec(), self.touches.drain(..).collect())));
+        overflow.0.resize(self.size, 0);
+        overflow
     }
 
     #[inline(always)]
-    pub(super) fn bytes(&self) -> &[u8] {
-        &self.bytes[..self.size]
+    pub(super) fn packed(&mut self) -> (&mut [u8], &mut [Touch]) {
+        match self.overflow.as_deref_mut() {
+            Some((bytes, touches)) => (bytes, touches),
+            None => (&mut self.bytes[..self.size], &mut self.touches),
+        }
+    }
+
+    pub(super) fn touch(&mut self, touch: Touch) {
+        if self.overflow.is_some() || self.touches.is_full() {
+            self.spill().1.push(touch)
+        } else {
+            self.touches.push(touch)
+        }
     }
 
     /// Checks the count, ahead of the first `push`.
@@ -90,57 +104,34 @@ impl<'a> Arguments<'a> {
             fail!(code::INVALID_VALUE, "{signature} takes {expected} bytes of arguments, but {given} were set");
         }
         self.resize(expected);
-        self.bytes[..expected].copy_from_slice(&bytes[..expected]);
+        self.packed().0.copy_from_slice(&bytes[..expected]);
         self.given = self.function.parameter_count().unwrap_or(0);
         pointed_to.iter().try_for_each(|region| self.use_memory(region, true).map(drop))
     }
 
-    /// Writes the next argument's bytes, and lists the memory in it.
-    ///
-    /// What needs no conversion takes few instructions, because the driver's code evicts ours from the cache at every
-    /// launch. `convert` gives the same for those, and has the last word on all others.
+    /// Takes the next argument if it needs no conversion, and tells whether it has. It gives what `push` would.
     #[inline(always)]
-    pub fn push(&mut self, argument: Argument) -> Result<()> {
+    pub fn take_as_it_is(&mut self, argument: Argument) -> bool {
         let function = self.function;
-        if let Some(parameter) = function.parameters.as_deref().and_then(|all| all.get(self.given))
-            && let Some(bits) = self.as_it_is(parameter, argument)
-        {
-            self.bytes[parameter.offset..][..8].copy_from_slice(&(bits & parameter.mask).to_le_bytes());
-            self.given += 1;
-            return Ok(());
-        }
-        self.push_converted(argument)
-    }
-
-    #[inline(always)]
-    fn as_it_is(&mut self, parameter: &Parameter, argument: Argument) -> Option<u64> {
-        let real = match argument {
-            Argument::Number(Number::Integer(value)) => match i64::try_from(value).ok()? {
-                value if parameter.integers.contains(&value) => return Some(value as u64),
-                value => value as f64,
-            },
-            Argument::Number(Number::Float(value)) => value,
-            Argument::Exact(scalar, bits) => return (scalar.size() == parameter.size).then_some(bits),
-            Argument::Memory(region, element) => {
-                let address = region.address();
-                let suits = parameter.memory & element_bit(element) != 0 && address as u8 & parameter.misalignment == 0;
-                if !(suits && region.points_inside() && region.resource.is_live_in(&self.function.core)) {
-                    return None;
-                }
-                self.touches.push(region.touch(Access { user: User::Kernel, writes: parameter.may_write }));
-                return Some(address);
+        let Some(slot) = function.slots.get(self.given) else { return false };
+        let bits = match argument {
+            Argument::Number(Number::Integer(value)) => value.try_into().ok().and_then(|value| slot.integer(value)),
+            Argument::Number(Number::Float(value)) => slot.real(value),
+            Argument::Exact(scalar, bits) => slot.exact(scalar, bits),
+            Argument::Memory(region, element) if region.resource.is_live_in(&function.core) => {
+                let access = Access { user: User::Kernel, writes: slot.may_write };
+                slot.address(region, element).inspect(|_| self.touches.push(region.touch(access)))
             }
-            _ => return None,
-        };
-        match parameter.takes {
-            Takes::Scalar(Scalar::Float) if (real as f32).is_finite() => Some((real as f32).to_bits().into()),
-            Takes::Scalar(Scalar::Double) => Some(real.to_bits()),
             _ => None,
-        }
+        };
+        let Some(bits) = bits else { return false };
+        self.bytes[slot.offset.into()..][..8].copy_from_slice(&bits.to_le_bytes());
+        self.given += 1;
+        true
     }
 
-    #[inline(never)]
-    fn push_converted(&mut self, argument: Argument) -> Result<()> {
+    /// Writes the next argument's bytes, and lists the memory in it.
+    pub fn push(&mut self, argument: Argument) -> Result<()> {
         let function = self.function;
         let converted = match &function.parameters {
             Some(parameters) => match parameters.get(self.given) {
@@ -159,18 +150,19 @@ impl<'a> Arguments<'a> {
     }
 
     fn convert(&mut self, parameter: &Parameter, argument: &Argument) -> Result<()> {
-        let Parameter { takes, offset, size, .. } = *parameter;
+        let Parameter { takes, offset, size, pointee, .. } = *parameter;
         let untyped = matches!(takes, Takes::Word | Takes::Unknown);
         let bits = match (takes, argument) {
             (Takes::Scalar(scalar), &Argument::Number(number)) if scalar != Scalar::Bool => scalar.encode(number)?,
-            (_, &Argument::Memory(region, element)) if parameter.memory != 0 => {
+            (_, &Argument::Memory(region, element)) if parameter.takes_memory() => {
                 if let (Takes::Pointer(Some(wanted)), Some(element)) = (takes, element)
                     && wanted != element
                 {
                     fail!(Type, "expected elements of {wanted}, not of {element}");
                 }
-                let (address, alignment) = (self.use_memory(region, parameter.may_write)?, parameter.misalignment + 1);
-                if address as u8 & parameter.misalignment != 0 && region.remaining() > 0 {
+                let (address, alignment) =
+                    (self.use_memory(region, !pointee.is_const)?, pointee.alignment.unwrap_or(1));
+                if !address.is_multiple_of(alignment as u64) && region.remaining() > 0 {
                     fail!(
                         code::INVALID_VALUE,
                         "address {address:#x} is not aligned to the {alignment} bytes of its type"
@@ -193,12 +185,12 @@ impl<'a> Arguments<'a> {
             (_, &Argument::Exact(scalar, bits)) if scalar.size() == size => bits,
             _ => return self.convert_aggregate(parameter, argument),
         };
-        sgc_element::store(&mut self.bytes[offset..offset + size], bits);
+        sgc_element::store(&mut self.packed().0[offset..offset + size], bits);
         Ok(())
     }
 
     fn convert_aggregate(&mut self, parameter: &Parameter, argument: &Argument) -> Result<()> {
-        let (size, slot) = (parameter.size, &mut self.bytes[parameter.offset..][..parameter.size]);
+        let (size, slot) = (parameter.size, &mut self.packed().0[parameter.offset..][..parameter.size]);
         match (parameter.takes, argument) {
             (Takes::Vector(..) | Takes::Bytes | Takes::BytesOrEnum | Takes::Unknown, Argument::Bytes(bytes)) => {
                 if bytes.len() != size {
@@ -230,13 +222,14 @@ impl<'a> Arguments<'a> {
         };
         let offset = self.size.next_multiple_of(alignment);
         self.resize(offset + size);
-        self.convert(&Parameter::new(Takes::Unknown, offset, size, String::new(), Pointee::default()), argument)
+        let (pointee, spelling) = Default::default();
+        self.convert(&Parameter { takes: Takes::Unknown, offset, size, pointee, spelling }, argument)
     }
 
     fn use_memory(&mut self, region: &Region, writes: bool) -> Result<u64> {
         region.resource.check_reachable(self.function.context())?;
         region.span(0, "memory")?;
-        self.touches.push(region.touch(Access { user: User::Kernel, writes }));
+        self.touch(region.touch(Access { user: User::Kernel, writes }));
         Ok(region.address())
     }
 }

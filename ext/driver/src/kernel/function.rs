@@ -6,7 +6,9 @@ use std::rc::Rc;
 use cudarc::driver::sys::CUfunction_attribute::{self, *};
 
 use super::Module;
+use super::arguments::INLINE_BYTES;
 use super::parameter::{self, Parameter};
+use super::slot::Slot;
 use crate::api::{self, CUfunction};
 use crate::context::{Core, Entered, LaunchLimits};
 use crate::error::{Attempt, fail, output};
@@ -24,6 +26,8 @@ pub struct Function {
     pub(super) name: Rc<str>,
     /// `None` when nothing tells the count.
     pub(super) parameters: Option<Vec<Parameter>>,
+    /// The same parameters, unless their bytes are too many to be kept on the stack.
+    pub(super) slots: Box<[Slot]>,
     pub(super) argument_bytes: usize,
     /// Whether launches can use variables of the module.
     pub(super) has_globals: bool,
@@ -74,6 +78,12 @@ impl Function {
             most_threads: read(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
             static_shared: read(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
             shared_limit: Cell::new(read(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?),
+            slots: parameters
+                .iter()
+                .flatten()
+                .filter(|_| argument_bytes <= INLINE_BYTES)
+                .map_while(Slot::new)
+                .collect(),
             parameters,
             argument_bytes,
             has_globals: catalog.may_have_globals(),

@@ -90,7 +90,7 @@ impl Target<'_> {
         arguments.push(Argument::Exact(Scalar::Int32, self.element.code() as u64))?;
         words.iter().try_for_each(|&word| arguments.push(Argument::Exact(Scalar::UInt64, word)))?;
         // To the program this is the array's own operation, not a kernel that it must order.
-        arguments.touches[0].access = User::Array.writes();
+        arguments.packed().1[0].access = User::Array.writes();
         let grid = [threads.div_ceil(BLOCK.into()).min(MOST_BLOCKS), 1, 1];
         arguments.launch(&kernel.shape(&Launch::new(Extent::Blocks { grid, block: [BLOCK, 1, 1] }, 0))?, self.stream)
     }

@@ -32,23 +32,28 @@ impl Arguments<'_> {
             self.touch_module();
         }
         let label = Lazy(|| format!("{name}\ngrid {:?}, block {:?}", shape.grid, shape.block));
-        let (bytes, step) = (self.bytes(), Work::step(&label, &self.touches));
+        let (bytes, touches) = self.packed();
+        let step = Work::step(&label, touches);
         let work = Work { stack: function.stack_bytes, suspect: Some(name), ..step.carrying(bytes.len()) };
-        let queued = timeline.submit(&work, |stream| {
-            module.check_beside(&function.core)?;
-            // SAFETY: the module is loaded, `submit` has entered the open stream, and `expect` has sized the bytes.
-            unsafe { call_driver(function.handle, shape, stream, bytes) }.to(Lazy(|| {
-                let Shape { grid, block, shared, .. } = shape;
-                format!("launch {name} with grid {grid:?}, block {block:?} and {shared} shared bytes")
-            }))
-        });
+        let queued = timeline.submit(
+            &work,
+            #[inline(always)]
+            |stream| {
+                module.check_beside(&function.core)?;
+                // SAFETY: the module is loaded, `submit` has entered the open stream, and `expect` has sized the bytes.
+                unsafe { call_driver(function.handle, shape, stream, bytes) }.to(Lazy(|| {
+                    let Shape { grid, block, shared, .. } = shape;
+                    format!("launch {name} with grid {grid:?}, block {block:?} and {shared} shared bytes")
+                }))
+            },
+        );
         queued.map(drop)
     }
 
-    #[inline(never)]
+    #[cold]
     fn touch_module(&mut self) {
         let resource = self.function.module.resource.clone();
-        self.touches.push(Touch { resource, addresses: 0..u64::MAX, access: User::Kernel.writes() });
+        self.touch(Touch { resource, addresses: 0..u64::MAX, access: User::Kernel.writes() });
     }
 }
 

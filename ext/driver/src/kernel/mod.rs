@@ -9,6 +9,7 @@ mod module;
 mod parameter;
 mod program;
 mod shape;
+mod slot;
 
 pub use arguments::{Argument, Arguments};
 pub use function::Function;

@@ -1,7 +1,5 @@
 //! Works out, once for each kernel, what each parameter takes and where its bytes go.
 
-use std::ops::RangeInclusive;
-
 use sgc_element::Scalar;
 use sgc_image::{Pointee, PtxClass, PtxParameter, SourceParameter, SourceType};
 
@@ -22,56 +20,18 @@ pub(super) enum Takes {
     Unknown,
 }
 
-/// All that cannot change from one launch to the next, in the form that a launch can use at once.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Parameter {
     pub takes: Takes,
     pub offset: usize,
     pub size: usize,
-    /// The integers that it takes as they are.
-    pub integers: RangeInclusive<i64>,
-    /// The bits of a word that it holds.
-    pub mask: u64,
-    /// One bit for each element type whose arrays it takes; `UNTYPED` for memory that has none.
-    pub memory: u16,
-    /// The bits that must be clear in an address.
-    pub misalignment: u8,
-    pub may_write: bool,
-    pub spelling: Box<str>,
-}
-
-const UNTYPED: u16 = 1 << 15;
-
-#[inline(always)]
-pub(super) fn element_bit(element: Option<Scalar>) -> u16 {
-    element.map_or(UNTYPED, |element| 1 << element as u16)
+    pub pointee: Pointee,
+    pub spelling: String,
 }
 
 impl Parameter {
-    pub fn new(takes: Takes, offset: usize, size: usize, spelling: String, pointee: Pointee) -> Self {
-        let range = match takes {
-            Takes::Scalar(Scalar::Bool) => None,
-            Takes::Scalar(scalar) => scalar.integer_range(),
-            Takes::Word | Takes::Unknown | Takes::Enum | Takes::BytesOrEnum => either_sign(size),
-            _ => None,
-        };
-        let (least, greatest) = range.unwrap_or((1, 0));
-        let memory = match takes {
-            Takes::Pointer(wanted @ Some(_)) => element_bit(wanted) | UNTYPED,
-            Takes::Pointer(None) | Takes::Word | Takes::Unknown if size == 8 => u16::MAX,
-            _ => 0,
-        };
-        Self {
-            takes,
-            offset,
-            size,
-            integers: least as i64..=greatest.min(i64::MAX.into()) as i64,
-            mask: u64::MAX >> (64 - 8 * size.clamp(1, 8)),
-            memory,
-            misalignment: pointee.alignment.map_or(0, |bytes| bytes as u8 - 1),
-            may_write: !pointee.is_const,
-            spelling: spelling.into(),
-        }
+    pub fn takes_memory(&self) -> bool {
+        matches!(self.takes, Takes::Pointer(_) | Takes::Word | Takes::Unknown) && self.size == 8
     }
 }
 
@@ -100,7 +60,7 @@ pub(super) fn plan(
             Some(declared) => (from_source(declared.kind, class), declared.spelling.clone()),
             None => from_ptx(class, size),
         };
-        Parameter::new(takes, offset, size, spelling, declared.map(|it| it.pointee).unwrap_or_default())
+        Parameter { takes, offset, size, spelling, pointee: declared.map(|it| it.pointee).unwrap_or_default() }
     };
     Some(layout.into_iter().enumerate().map(parameter).collect())
 }
@@ -150,7 +110,7 @@ fn from_ptx(class: Option<PtxClass>, size: usize) -> (Takes, String) {
 }
 
 pub(super) fn signature(name: &str, parameters: Option<&[Parameter]>) -> String {
-    let spellings = parameters.map(|all| all.iter().map(|it| &*it.spelling).collect::<Vec<_>>().join(", "));
+    let spellings = parameters.map(|all| all.iter().map(|it| it.spelling.as_str()).collect::<Vec<_>>().join(", "));
     format!("{name}({})", spellings.as_deref().unwrap_or("..."))
 }
 

@@ -100,7 +100,7 @@ pub(super) fn pinned(context: &Rc<Context>, bytes: u64) -> Result<Rc<Resource>> 
     reclaim::retrying(context.device(), || {
         let charge = runtime.host_pressure.charge(runtime, bytes)?;
         // Taking turns also keeps a loop of these from outrunning the release of what it drops.
-        context.core.give_way(None, true).and_then(|()| context.check())?;
+        runtime.wait_until(None, || context.check().map(|()| !context.core.gate.traffic.stops_work()))?;
         let (gate, occupied, context) = (context.core.gate.clone(), context.core.gate.occupy(), context.clone());
         let allocate = move || {
             gate.visit(|| {

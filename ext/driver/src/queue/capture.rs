@@ -61,7 +61,7 @@ pub(super) fn begin(context: &Rc<Context>) -> Result<Stream> {
     let mut exclusion = None;
     runtime.wait_until(None, || {
         context.check()?;
-        if !gate.traffic.holds_work_back() && !gate.traffic.is_occupied() {
+        if !gate.traffic.stops_work() {
             exclusion = gate.begin_capture();
         }
         Ok(exclusion.is_some())

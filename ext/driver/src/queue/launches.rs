@@ -1,6 +1,6 @@
 //! Remembers which kernels may be to blame for a fault.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::rc::Rc;
 
 use super::{Ticket, Timeline};
@@ -18,7 +18,7 @@ struct Launched {
 #[derive(Default)]
 pub(super) struct RecentLaunches {
     oldest: Cell<usize>,
-    ring: RefCell<[Option<Launched>; REMEMBERED]>,
+    ring: [Cell<Option<Launched>>; REMEMBERED],
 }
 
 impl Part for RecentLaunches {}
@@ -31,16 +31,19 @@ impl RecentLaunches {
     #[inline(always)]
     pub fn note(&self, name: &Rc<str>, timeline: &Rc<Timeline>, ticket: Ticket) {
         let index = self.oldest.replace((self.oldest.get() + 1) % REMEMBERED);
-        self.ring.borrow_mut()[index % REMEMBERED] =
-            Some(Launched { name: name.clone(), timeline: timeline.clone(), ticket });
+        self.ring[index % REMEMBERED].set(Some(Launched { name: name.clone(), timeline: timeline.clone(), ticket }));
     }
 }
 
 /// The last kernels that no wait has seen finish, oldest first.
 pub fn unfinished_kernels(runtime: &Runtime) -> Vec<Rc<str>> {
     let recent = RecentLaunches::of(runtime);
-    let ring = recent.ring.borrow();
-    let (newer, older) = ring.split_at(recent.oldest.get());
-    let launches = older.iter().chain(newer).flatten();
-    launches.filter(|it| !it.timeline.has_passed(it.ticket)).map(|it| it.name.clone()).collect()
+    let (newer, older) = recent.ring.split_at(recent.oldest.get());
+    let unfinished = |place: &Cell<Option<Launched>>| {
+        let launched = place.take();
+        let name = launched.as_ref().filter(|it| !it.timeline.has_passed(it.ticket)).map(|it| it.name.clone());
+        place.set(launched);
+        name
+    };
+    older.iter().chain(newer).filter_map(unfinished).collect()
 }

@@ -6,7 +6,7 @@ use std::rc::{Rc, Weak};
 use cudarc::driver::sys::CUstream_flags::CU_STREAM_NON_BLOCKING;
 use smallvec::SmallVec;
 
-use super::timeline::Siblings;
+use super::room::SharedRoom;
 use super::{Stream, Timeline};
 use crate::api::{self, CUevent};
 use crate::context::{Handle, Part};
@@ -17,8 +17,6 @@ pub(super) const NON_BLOCKING: u32 = CU_STREAM_NON_BLOCKING as u32;
 
 pub(crate) struct Queues {
     pub default: Rc<Timeline>,
-    /// Those that may have work left, or get more.
-    timelines: RefCell<Vec<Weak<Timeline>>>,
     /// The event of the last `synchronize` that ended early.
     pub(super) unfinished_wait: Cell<Option<CUevent>>,
     /// Whether a wait must end in a real synchronize call, which costs 2 µs more than polling. Only those calls flush
@@ -30,6 +28,16 @@ pub(crate) struct Queues {
 
 impl Part for Queues {}
 
+/// What the streams of one context know of each other.
+#[derive(Default)]
+pub(super) struct Siblings {
+    pub room: SharedRoom,
+    /// Whether the default stream has ever had a stream to order itself against.
+    pub has_blocking_streams: Cell<bool>,
+    /// Those that may have work left, or get more.
+    timelines: RefCell<Vec<Weak<Timeline>>>,
+}
+
 /// A stream of the gem's own. It does not keep its context alive, so the context can hold it.
 pub(crate) struct PrivateStream(pub Rc<Timeline>);
 
@@ -40,8 +48,8 @@ impl Queues {
             let siblings = Siblings::default();
             siblings.has_blocking_streams.set(context.origin() == Origin::Foreign);
             let default = Timeline::new(context.core.clone(), Rc::new(siblings), std::ptr::null_mut(), true);
+            default.siblings.timelines.borrow_mut().push(Rc::downgrade(&default));
             Self {
-                timelines: RefCell::new(vec![Rc::downgrade(&default)]),
                 default,
                 unfinished_wait: Cell::default(),
                 needs_synchronize_call: Cell::default(),
@@ -80,7 +88,7 @@ impl Queues {
 
     /// Makes `synchronize` cover the stream.
     pub fn list(&self, timeline: &Rc<Timeline>) {
-        let mut timelines = self.timelines.borrow_mut();
+        let mut timelines = self.default.siblings.timelines.borrow_mut();
         if timelines.len() == timelines.capacity() {
             timelines
                 .retain(|known| known.upgrade().is_some_and(|it| !it.is_closed() || !it.is_over(it.last_ticket())));
@@ -89,7 +97,9 @@ impl Queues {
         }
         timelines.push(Rc::downgrade(timeline));
     }
+}
 
+impl Siblings {
     pub fn listed(&self) -> SmallVec<[Rc<Timeline>; 8]> {
         let mut listed = SmallVec::new();
         self.timelines.borrow_mut().retain(|known| {

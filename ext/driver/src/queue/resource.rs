@@ -163,7 +163,7 @@ impl Resource {
         if self.is_live_in(checked) { Ok(()) } else { self.check_elsewhere() }
     }
 
-    #[inline(never)]
+    #[cold]
     fn check_elsewhere(&self) -> Result<()> {
         self.check()
     }

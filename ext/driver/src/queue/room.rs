@@ -1,45 +1,37 @@
-//! Counts the work that waits in the driver's queue, because a call that finds the queue full blocks.
+//! Counts the work that waits in the driver's queues, because a call that finds its queue full blocks.
 
 use std::cell::Cell;
 
 use super::Timeline;
 use crate::{Result, Source, source};
 
-/// The device is asked how far it has got this many times for each queueful of work.
+/// The device is asked how far a stream has got this many times for each queueful of work.
 const CHECKS: u64 = 8;
-/// Streams beyond this many share the device's queues.
-const DEVICE_QUEUES: u64 = 8;
+/// The driver gives a busy stream a queue of its own while it has one. There are eight for kernels, and four for copies.
+const DEVICE_QUEUES: usize = 4;
 
+/// The slots of one stream.
+#[derive(Default)]
 pub(super) struct Room {
-    depth: u64,
     taken: Cell<u64>,
     returned: Cell<u64>,
-    /// Up to here there is room for certain.
-    known: Cell<u64>,
-    is_backed_up: Cell<bool>,
+    /// What had been taken at the last check.
+    checked: Cell<u64>,
+}
+
+/// The slots of all the streams of a context.
+pub(super) struct SharedRoom {
+    depth: u64,
+    backlog: Cell<u64>,
+}
+
+impl Default for SharedRoom {
+    fn default() -> Self {
+        Self { depth: source::loaded().map_or(u64::MAX, Source::queue_depth), backlog: Cell::new(0) }
+    }
 }
 
 impl Room {
-    pub fn new() -> Self {
-        let depth = source::loaded().map_or(u64::MAX, Source::queue_depth);
-        let (taken, returned, is_backed_up) = Default::default();
-        Self { depth, taken, returned, known: Cell::new(depth / CHECKS), is_backed_up }
-    }
-
-    fn stride(&self) -> u64 {
-        self.depth / CHECKS
-    }
-
-    #[inline(always)]
-    pub fn is_known_for(&self, slots: u64) -> bool {
-        self.taken.get() + slots <= self.known.get()
-    }
-
-    #[inline(always)]
-    pub fn take(&self, slots: u64) {
-        self.taken.set(self.taken.get() + slots);
-    }
-
     pub fn taken(&self) -> u64 {
         self.taken.get()
     }
@@ -50,35 +42,51 @@ impl Room {
 }
 
 impl Timeline {
+    /// Whether there is room for certain, and no check is due.
+    #[inline(always)]
+    pub(super) fn has_known_room(&self, slots: u64) -> bool {
+        let (room, shared) = (&self.room, &self.siblings.room);
+        shared.backlog.get() + slots <= shared.depth && room.taken.get() - room.checked.get() < shared.depth / CHECKS
+    }
+
+    #[inline(always)]
+    pub(super) fn take_room(&self, slots: u64) {
+        for count in [&self.room.taken, &self.siblings.room.backlog] {
+            count.set(count.get() + slots);
+        }
+    }
+
     /// Notes that the device has worked off the first `taken` slots.
-    pub(super) fn note_room(&self, taken: u64) {
-        let room = &self.room;
+    pub(super) fn return_room(&self, taken: u64) {
+        let (room, shared) = (&self.room, &self.siblings.room);
+        shared.backlog.set(shared.backlog.get() - taken.saturating_sub(room.returned.get()));
         room.returned.set(room.returned.get().max(taken));
-        room.known.set(room.known.get().max(taken + room.stride()));
-        if room.backlog() == 0 {
-            self.set_backed_up(false);
-        }
+        room.checked.set(room.checked.get().max(taken));
     }
 
-    pub(super) fn set_backed_up(&self, now: bool) {
-        let count = &self.siblings.backed_up;
-        count.set(count.get() + u64::from(now) - u64::from(self.room.is_backed_up.replace(now)));
+    /// Asks the device whether `slots` more would go in without blocking.
+    pub(super) fn find_room(&self, slots: u64) -> Result<bool> {
+        let (room, shared) = (&self.room, &self.siblings.room);
+        if room.taken.get() - room.checked.get() >= shared.depth / CHECKS {
+            room.checked.set(room.taken.get());
+            self.mark()?;
+        }
+        self.measure_backlog()?;
+        if room.backlog() == 0 || shared.backlog.get() + slots <= shared.depth {
+            return Ok(true);
+        }
+        // Once streams share queues, this one's may be a full one. It then gets one piece of work at a time.
+        let mut busy = 0;
+        for timeline in self.siblings.listed() {
+            timeline.measure_backlog()?;
+            busy += usize::from(timeline.room.backlog() > 0);
+        }
+        let ahead = if busy > DEVICE_QUEUES { shared.backlog.get() } else { room.backlog() };
+        Ok(room.backlog() == 0 || ahead + slots <= shared.depth)
     }
 
-    /// Finds room for `slots` more, or else waits for the oldest part of the backlog.
-    pub(super) fn make_room(&self, slots: u64) -> Result<()> {
-        let room = &self.room;
-        self.mark()?;
-        while self.oldest_marker().map_or(Ok(false), |ticket| self.poll(ticket))? {}
-        self.set_backed_up(room.backlog() >= room.stride());
-        let sharers = self.siblings.backed_up.get().div_ceil(DEVICE_QUEUES).max(1);
-        let depth = (room.depth / sharers).max(room.stride());
-        match self.oldest_marker() {
-            Some(ticket) if room.backlog() + slots > depth => self.wait(ticket, None, || self.enter().map(drop)),
-            _ => {
-                room.known.set(room.taken() + depth.saturating_sub(room.backlog()).min(room.stride()).max(slots));
-                Ok(())
-            }
-        }
+    fn measure_backlog(&self) -> Result<()> {
+        while self.room.backlog() > 0 && self.poll(self.oldest_marker().unwrap_or(self.last_ticket()))? {}
+        Ok(())
     }
 }

@@ -58,7 +58,7 @@ impl Timeline {
     #[inline(always)]
     pub fn submit(self: &Rc<Self>, work: &Work, queue: impl FnOnce(CUstream) -> Result<()>) -> Result<Ticket> {
         let core = &*self.core;
-        if !(core.is_clear() && self.room.is_known_for(work.slots) && work.stack <= core.stack_bytes.get()) {
+        if !(core.is_clear() && self.has_known_room(work.slots) && work.stack <= core.stack_bytes.get()) {
             self.make_way(work)?;
         }
         let _entered = self.enter()?;
@@ -70,7 +70,7 @@ impl Timeline {
         if !is_recorded {
             // Work that fails half-way may have queued its first part, so it is noted either way.
             ticket = self.next_ticket();
-            self.room.take(work.slots);
+            self.take_room(work.slots);
             for touch in work.touches {
                 touch.order_and_note(self, ticket)?;
             }
@@ -89,16 +89,21 @@ impl Timeline {
     fn make_way(&self, work: &Work) -> Result<()> {
         // What is recorded, or refused, runs nothing.
         let runs = work.slots > 0 && !self.is_capturing() && !self.core.runtime().caller_is_capturing();
-        loop {
-            self.enter()?;
-            self.core.give_way(None, runs)?;
-            if runs && work.stack > self.core.stack_bytes.get() {
-                self.core.reserve_stack(work.stack)?;
-            } else if runs && !self.room.is_known_for(work.slots) {
-                self.make_room(work.slots)?;
-            } else {
-                return Ok(());
-            }
+        let core = &self.core;
+        self.enter()?;
+        if !runs {
+            return core.await_turn(None);
         }
+        if work.stack > core.stack_bytes.get() {
+            core.reserve_stack(work.stack)?;
+        }
+        core.runtime().wait_until(None, || {
+            self.enter()?;
+            if core.gate.traffic.stops_work() {
+                return Ok(false);
+            }
+            core.catch_up();
+            Ok(self.has_known_room(work.slots) || self.find_room(work.slots)?)
+        })
     }
 }

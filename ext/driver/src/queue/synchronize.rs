@@ -30,7 +30,7 @@ pub fn synchronize(context: &Context, timeout: Option<Duration>) -> Result<()> {
 impl Queues {
     fn synchronize(&self, timeout: Option<Duration>) -> Result<()> {
         self.default.core.runtime().forbid_in_capture("wait for the device")?;
-        let known = self.listed().into_iter().filter(|timeline| !timeline.is_capturing());
+        let known = self.default.siblings.listed().into_iter().filter(|timeline| !timeline.is_capturing());
         let goals: SmallVec<[(Ticket, Rc<Timeline>); 8]> = known.map(|it| (it.last_ticket(), it)).collect();
 
         let deadline = Deadline::after(timeout);
@@ -67,13 +67,13 @@ impl Queues {
 
     /// Lets pools see the frees that idle streams have finished. It never waits.
     pub fn reveal_finished_frees(&self) -> Result<()> {
-        self.listed().iter().for_each(|timeline| timeline.has_unseen_frees.set(true));
+        self.default.siblings.listed().iter().for_each(|timeline| timeline.has_unseen_frees.set(true));
         self.synchronize_idle_streams()
     }
 
     fn synchronize_idle_streams(&self) -> Result<()> {
         let entered = self.default.core.enter()?;
-        for timeline in self.listed().iter().filter(|it| it.has_unseen_frees.get()) {
+        for timeline in self.default.siblings.listed().iter().filter(|it| it.has_unseen_frees.get()) {
             if !timeline.is_closed() && !timeline.is_capturing() && timeline.is_idle(&entered)? {
                 timeline.has_unseen_frees.set(false);
                 // SAFETY: the stream is open and idle, so the call returns at once.

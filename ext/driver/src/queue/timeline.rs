@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::capture::Recording;
 use super::launches::RecentLaunches;
+use super::queues::Siblings;
 use super::room::Room;
 use crate::api::{self, CUevent, CUstream};
 use crate::context::{Core, Deadline, Entered};
@@ -20,14 +21,6 @@ const ATTEMPT: &str = "wait for a stream";
 /// Beyond this many markers, finished ones are looked for before another is added.
 const FEW_MARKERS: usize = 8;
 const REMEMBERED_WAITS: usize = 16;
-
-/// What the streams of one context know of each other.
-#[derive(Default)]
-pub(super) struct Siblings {
-    /// Whether the default stream has ever had a stream to order itself against.
-    pub has_blocking_streams: Cell<bool>,
-    pub backed_up: Cell<u64>,
-}
 
 /// An event on the stream.
 #[derive(Clone, Copy)]
@@ -79,7 +72,7 @@ impl Timeline {
             markers: RefCell::default(),
             follows: RefCell::default(),
             has_unseen_frees: Cell::default(),
-            room: Room::new(),
+            room: Room::default(),
             siblings,
             recording: RefCell::default(),
         })
@@ -120,11 +113,11 @@ impl Timeline {
         let mut markers = self.markers.borrow_mut();
         while let Some(&marker) = markers.front().filter(|marker| self.has_passed(marker.covered)) {
             self.core.recycle(marker.event);
-            self.note_room(marker.slots);
+            self.return_room(marker.slots);
             markers.pop_front();
         }
         if self.has_passed(self.queued.get()) {
-            self.note_room(self.room.taken());
+            self.return_room(self.room.taken());
         }
     }
 
@@ -303,7 +296,6 @@ impl Timeline {
         if self.closed.replace(true) {
             return Ok(());
         }
-        self.set_backed_up(false);
         let recording = self.stop_recording();
         if !self.core.gate.traffic.is_occupied() {
             return self.destroy(recording);

@@ -90,7 +90,7 @@ impl Use {
     }
 
     /// Makes another timeline wait for this use, if its `access` of these addresses must.
-    #[inline(never)]
+    #[cold]
     fn precede(&self, timeline: &Timeline, addresses: &Range<u64>, access: Access) -> Result<()> {
         let matters = || access.waits_for(self.access) || self.shares_default_order(timeline, access);
         if self.is_pending_in(addresses) && matters() { timeline.follow(&self.timeline, self.ticket) } else { Ok(()) }
@@ -161,7 +161,7 @@ impl Touch {
         Ok(())
     }
 
-    #[inline(never)]
+    #[cold]
     fn add_use(&self, uses: &mut Uses, timeline: &Rc<Timeline>, ticket: Ticket) {
         if uses.len() >= USUAL_USES {
             uses.retain(|it| !it.timeline.is_over(it.ticket));

@@ -14,8 +14,8 @@ use crate::{Error, Kind, Result, code};
 /// Never plain `libcuda.so`: under that name the toolkit's stub may come first.
 const SEARCHED: [&str; 2] = ["libcuda.so.1", "/usr/lib/wsl/lib/libcuda.so.1"];
 const OLDEST_DRIVER: i32 = 12_000;
-/// The driver takes 1,021.
-const QUEUE_DEPTH: u64 = 1016;
+/// The driver takes 1,021. The rest is for streams that come to share the queue.
+const QUEUE_DEPTH: u64 = 1008;
 
 pub struct InstalledDriver {
     library: Library,

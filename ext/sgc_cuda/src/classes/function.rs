@@ -4,7 +4,7 @@ use magnus::{RArray, Value};
 use sgc_driver::{Arguments, Extent, Function, Launch};
 
 use super::bound_function;
-use super::launch::{Keywords, launch};
+use super::launch::{Keywords, intern_keywords, launch};
 use super::place::Anywhere;
 use crate::Namespaces;
 use crate::convert::{Bytes, FromRuby, dimensions, integer, list};
@@ -66,6 +66,7 @@ fn occupancy(function: FunctionObj, block: Value, shared: Value) -> Result<(u32,
 }
 
 pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
+    intern_keywords();
     let class = FunctionObj::define_class(namespaces.cu)?
         .method(c"launch_kernel", launch_kernel)
         .variadic(c"call", call)

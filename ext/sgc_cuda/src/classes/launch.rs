@@ -19,24 +19,29 @@ pub fn launch(function: &Function, shape: &Shape, stream: Option<&Stream>, value
     let mut arguments = Arguments::new(function);
     arguments.expect(values.len())?;
     for &value in values {
-        if let Some(integer) = raw::fixnum(value) {
-            arguments.push(Argument::Number(Number::Integer(integer.into())))?;
+        let is_taken = if let Some(place) = Obj::<Place>::cast(value) {
+            arguments.take_as_it_is(Argument::Memory(&place.region, place.scalar()))
+        } else if let Some(integer) = raw::fixnum(value) {
+            arguments.take_as_it_is(Argument::Number(Number::Integer(integer.into())))
         } else if let Some(float) = raw::flonum(value) {
-            arguments.push(Argument::Number(Number::Float(float)))?;
-        } else if let Some(place) = Obj::<Place>::cast(value) {
-            arguments.push(Argument::Memory(&place.region, place.scalar()))?;
-        } else if let Some(exact) = Obj::<Exact>::cast(value) {
-            arguments.push(Argument::Exact(exact.element.scalar, exact.bits))?;
+            arguments.take_as_it_is(Argument::Number(Number::Float(float)))
         } else {
-            push_other(&mut arguments, value)?;
+            Obj::<Exact>::cast(value).is_some_and(|exact| arguments.take_as_it_is(exact.argument()))
+        };
+        if !is_taken {
+            convert(&mut arguments, value)?;
         }
     }
     Ok(arguments.launch(shape, stream)?)
 }
 
-#[inline(never)]
-fn push_other(arguments: &mut Arguments, value: Value) -> Result<()> {
-    let pushed = if value.is_nil() {
+#[cold]
+fn convert(arguments: &mut Arguments, value: Value) -> Result<()> {
+    let pushed = if let Some(place) = Obj::<Place>::cast(value) {
+        arguments.push(Argument::Memory(&place.region, place.scalar()))
+    } else if let Some(exact) = Obj::<Exact>::cast(value) {
+        arguments.push(exact.argument())
+    } else if value.is_nil() {
         arguments.push(Argument::Null)
     } else if !value.to_bool() || raw::same(value, vm().qtrue().as_value()) {
         arguments.push(Argument::Bool(value.to_bool()))
@@ -67,6 +72,11 @@ static KEYWORDS: [Name; 7] = [
     Name::new(c"cooperative"),
 ];
 
+/// Ahead of their use, because interning one inside Ruby's loop over a Hash could start a collection there.
+pub fn intern_keywords() {
+    KEYWORDS.iter().for_each(|name| _ = name.symbol());
+}
+
 /// The values of `KEYWORDS`, nil where absent.
 pub struct Keywords([Value; 7]);
 
@@ -93,7 +103,15 @@ impl Keywords {
     #[inline(always)]
     pub fn shape(&self, function: &Function) -> Result<Shape> {
         let [grid, block, threads, _, shared, cluster, cooperative] = self.0;
-        let extent = match (grid.is_nil(), threads.is_nil(), optional(block, |it| dimensions(it, "block"))?) {
+        let extent = match (
+            grid.is_nil(),
+            threads.is_nil(),
+            optional(
+                block,
+                #[inline(always)]
+                |it| dimensions(it, "block"),
+            )?,
+        ) {
             (false, true, Some(block)) => Extent::Blocks { grid: dimensions(grid, "grid")?, block },
             (true, false, block) => Extent::Threads { threads: dimensions(threads, "threads")?, block },
             (false, false, _) => fail!(Argument, "give either threads: or grid:, not both"),

@@ -1,6 +1,7 @@
 //! `CUScalar`.
 
 use magnus::RClass;
+use sgc_driver::Argument;
 use sgc_element::Number;
 
 use super::element_type::ElementType;
@@ -10,11 +11,18 @@ use crate::error::Result;
 use crate::ruby::{Define, Obj, wrapped};
 
 pub struct Exact {
-    pub element: ElementType,
-    pub bits: u64,
+    element: ElementType,
+    bits: u64,
 }
 
 wrapped!(Exact, c"CUScalar");
+
+impl Exact {
+    #[inline(always)]
+    pub fn argument(&self) -> Argument<'static> {
+        Argument::Exact(self.element.scalar, self.bits)
+    }
+}
 
 fn create(class: RClass, element: ElementType, value: Number) -> Result<Obj<Exact>> {
     Ok(Obj::of_class(class, Exact { element, bits: element.scalar.encode(value)? }))

@@ -1,7 +1,7 @@
 //! Safe forms of the C calls that magnus lacks, or that it guards too expensively for a hot path.
 
 use std::cell::Cell;
-use std::ffi::CStr;
+use std::ffi::{CStr, c_int, c_void};
 use std::time::Duration;
 
 use magnus::rb_sys::{AsRawValue, FromRawValue, protect};
@@ -55,14 +55,19 @@ impl Name {
     #[inline(always)]
     fn interned(&self) -> (ID, VALUE) {
         if self.1.get().0 == 0 {
-            // SAFETY: the name is a C string. Interning makes the symbol immortal, and registering it pins it.
-            unsafe {
-                let id = rb_sys::rb_intern(self.0.as_ptr());
-                rb_sys::rb_gc_register_mark_object(rb_sys::rb_id2sym(id));
-                self.1.set((id, rb_sys::rb_id2sym(id)));
-            }
+            self.intern();
         }
         self.1.get()
+    }
+
+    #[cold]
+    fn intern(&self) {
+        // SAFETY: the name is a C string. Interning makes the symbol immortal, and registering it pins it.
+        unsafe {
+            let id = rb_sys::rb_intern(self.0.as_ptr());
+            rb_sys::rb_gc_register_mark_object(rb_sys::rb_id2sym(id));
+            self.1.set((id, rb_sys::rb_id2sym(id)));
+        }
     }
 
     #[inline(always)]
@@ -125,13 +130,22 @@ pub fn with_elements<T>(array: RArray, read: impl FnOnce(&[Value]) -> T) -> T {
 /// `visit` must not panic or run Ruby code.
 #[inline(always)]
 pub fn each_pair<F: FnMut(Value, Value)>(hash: RHash, mut visit: F) {
-    unsafe extern "C" fn pair<F: FnMut(Value, Value)>(key: VALUE, to: VALUE, visit: VALUE) -> std::ffi::c_int {
+    unsafe extern "C" fn pair<F: FnMut(Value, Value)>(key: VALUE, to: VALUE, visit: VALUE) -> c_int {
         // SAFETY: it is the address that `each_pair` passed, whose frame is alive.
         unsafe { (*(visit as *mut F))(value(key), value(to)) };
         0
     }
+    // `rb_hash_foreach` guards against changes, which costs a fiftieth of a launch. Every supported Ruby exports the loop
+    // inside it, though no header declares it.
+    unsafe extern "C" {
+        fn rb_hash_stlike_foreach(
+            hash: VALUE,
+            pair: unsafe extern "C" fn(VALUE, VALUE, VALUE) -> c_int,
+            data: VALUE,
+        ) -> c_int;
+    }
     // SAFETY: it is a Hash, and the callback neither raises nor changes it.
-    unsafe { rb_sys::rb_hash_foreach(hash.as_raw(), Some(pair::<F>), (&raw mut visit) as VALUE) };
+    unsafe { rb_hash_stlike_foreach(hash.as_raw(), pair::<F>, (&raw mut visit) as VALUE) };
 }
 
 /// Ruby's `ensure`, with no moment between the two parts at which an interrupt could arrive.
@@ -238,7 +252,7 @@ pub fn sleep(duration: Duration) -> Result<()> {
 
 /// Lets other threads run for a moment, and takes no interrupt.
 pub fn nap() {
-    unsafe extern "C" fn rest(_: *mut std::ffi::c_void) -> *mut std::ffi::c_void {
+    unsafe extern "C" fn rest(_: *mut c_void) -> *mut c_void {
         std::thread::sleep(Duration::from_micros(200));
         std::ptr::dangling_mut()
     }
