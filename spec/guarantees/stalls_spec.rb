@@ -22,17 +22,20 @@ RSpec.describe "Beside another stream's long kernel, other threads run" do
 
   # Runs each block in a Thread until none gets further, then lets them finish. Gives how far each had got.
   def rounds_while_held(rounds, *steps)
-    context = CUContext.current.tap(&:synchronize)
+    CUContext.synchronize
     counts = steps.map { 0 }
     threads, reached = held(slow) do
-      threads = steps.each_with_index.map do |step, index|
-        Thread.new { context.with { rounds.times { step.call.then { counts[index] += 1 } } } }
-      end
-      [threads, settled(counts)].tap { expect(slow.query).to be(false) }
+      [start(rounds, steps, counts), settled(counts)].tap { expect(slow.query).to be(false) }
     end
     threads.each(&:join)
     expect(counts).to all(eq(rounds))
     reached
+  end
+
+  def start(rounds, steps, counts, context = CUContext.current)
+    steps.each_with_index.map do |step, index|
+      Thread.new { context.with { rounds.times { step.call.then { counts[index] += 1 } } } }
+    end
   end
 
   def settled(counts)

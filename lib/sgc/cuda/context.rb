@@ -39,7 +39,7 @@ module SGC
         # @param device [CUDevice]
         # @yieldparam context [CUContext]
         # @return [CUContext, Object] the context, or the block's value
-        def create(flags = 0, device, &block) = native_create(device, Internal::ContextFlags.encode(flags), &block) # rubocop:disable Style/OptionalArguments
+        def create(flags = 0, device, &) = native_create(device, Internal::ContextFlags.encode(flags), &) # rubocop:disable Style/OptionalArguments
 
         # @return [Array<CUContext>] this thread's stack, bottom first
         def stack = native_stack

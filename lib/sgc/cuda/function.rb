@@ -80,7 +80,9 @@ module SGC
       # @param block [Integer, Array<Integer>]
       # @param shared [Integer] bytes of dynamic shared memory
       # @return [Hash] `:blocks_per_multiprocessor`, and the `:fraction` of a multiprocessor's warps that they fill
-      def occupancy(block:, shared: 0) = %i[blocks_per_multiprocessor fraction].zip(native_occupancy(block, shared)).to_h
+      def occupancy(block:, shared: 0)
+        %i[blocks_per_multiprocessor fraction].zip(native_occupancy(block, shared)).to_h
+      end
 
       # @param shared [Integer] bytes of dynamic shared memory
       # @return [Integer] the threads in a block that give the best occupancy

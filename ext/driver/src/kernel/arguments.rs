@@ -10,7 +10,7 @@ use crate::queue::{Access, Touch, User};
 use crate::{Error, Kind, Number, Region, Result};
 
 /// A launch whose arguments fit in this allocates nothing.
-pub(super) const INLINE_BYTES: usize = 256;
+pub(super) const INLINE_BYTES: usize = 248;
 /// Its pointers, and its module.
 const INLINE_TOUCHES: usize = INLINE_BYTES / 8 + 1;
 
