@@ -92,8 +92,8 @@ RSpec.describe "The types in sig/", :rbs, :simulated, skip: Signatures::UNAVAILA
     typed(CUDeviceArray).fill(:half, 2, 1.5, allocator: :plain)
     typed(CUDeviceArray).view(array.pointer, :uint8, 2)
     typed(CUDeviceArray).generate(:long, 2) { _1 * 2 }
-    launching { typed(CUDeviceArray).ascending(:double, 2, 0.5, 2) }
-    launching { call_each(CUDeviceArray, %i[random sorted_random], :int, 2, 1..6) }
+    typed(CUDeviceArray).ascending(:double, 2, 0.5, 2)
+    call_each(CUDeviceArray, %i[random sorted_random], :int, 2, 1..6)
     [[1, 2], 1..2, 1.step(5, 2), "abcd", StringIO.new("abcd"), buffer].each do |data|
       call_each(CUDeviceArray, %i[from], :float, data)
     end

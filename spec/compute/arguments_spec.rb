@@ -5,10 +5,7 @@ RSpec.describe "A launch's arguments" do
 
   # The first bytes that a kernel gets. Each of these kernels copies them to its last parameter.
   def received(function, *arguments, nbytes:)
-    call = -> { function.call(*arguments, out, grid: 1, block: 1) }
-    return CUSimulator.record(&call).first.arguments.byteslice(0, nbytes) if SGC::CU.simulated?
-
-    call.call
+    function.call(*arguments, out, grid: 1, block: 1)
     out[0, nbytes].to_binary
   end
 

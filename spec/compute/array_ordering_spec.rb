@@ -35,7 +35,7 @@ RSpec.describe "An array's order across streams" do
         expect(uploaded_after { source.read(into: _1) }).to eq([7] * 4)
       end
 
-      it "holds for an upload of what a kernel writes", :gpu do
+      it "holds for an upload of what a kernel writes" do
         store = kernels.function("store(int*, int)")
 
         expect(uploaded_after { store.call(_1, 7, grid: 1, block: 1) }).to eq([7, 1, 1, 1])
@@ -124,12 +124,12 @@ RSpec.describe "An array's order across streams" do
     let!(:add) { kernels.function("math::add") }
     let!(:ones) { CUDeviceArray.fill(:int, 4, 1) }
 
-    def increment = launching { add.call(array, ones, array, 4, threads: 4) }
+    def increment = add.call(array, ones, array, 4, threads: 4)
 
     it "puts a launch after the array's own operation" do
       behind(-> { array.fill(10) }) { increment }
 
-      expect(array.to_a).to eq([SGC::CU.simulated? ? 10 : 11] * 4)
+      expect(array.to_a).to eq([11] * 4)
     end
 
     it "puts the array's own operation after a launch" do

@@ -85,7 +85,7 @@ RSpec.describe "Compiling", :nvrtc do
       expect { compiled.global_array("absent", :int) }.to raise_error(CUReferenceNotFoundError, /absent/)
     end
 
-    it "shares those variables with its kernels", :gpu do
+    it "shares those variables with its kernels" do
       compiled.global_array("table", :int16)[2] = 30
       compiled.function("tools::add").call(CUDeviceArray.new(:int, 1), grid: 1, block: 1)
 

@@ -275,7 +275,7 @@ RSpec.describe "CUDeviceArray" do
       expect(host.to_a).to eq([4, 4, 4])
     end
 
-    it "is seen by kernels", :gpu do
+    it "is seen by kernels" do
       managed[0] = 10
       kernels.function("saxpy").call(2, managed, managed, 3, threads: 3)
 

@@ -4,7 +4,7 @@ RSpec.describe "Arrays made on the device" do
   # Around the 16 bytes that a thread stores at once, and the 256 threads of a block.
   let(:awkward_sizes) { [1, 2, 3, 15, 16, 17, 255, 257, 1000, 4099] }
 
-  describe "ascending", :gpu do
+  describe "ascending" do
     ElementTypes::ALL.each do |type|
       it "counts from zero in #{type}" do
         [1, 7, 16, 17, 127].each { |size| expect(CUDeviceArray.ascending(type, size).to_a).to eq([*0...size]) }
@@ -52,7 +52,7 @@ RSpec.describe "Arrays made on the device" do
     end
   end
 
-  describe "random", :gpu do
+  describe "random" do
     ElementTypes::INTEGERS.each do |type, whole|
       it "gives a seed's exact integers in #{type}" do
         # The last range is a little over half of the type, where a 64-bit draw is most often rejected.
@@ -132,7 +132,7 @@ RSpec.describe "Arrays made on the device" do
     end
   end
 
-  describe "sorted_random", :gpu do
+  describe "sorted_random" do
     ElementTypes::ALL.each do |type|
       it "is random, sorted, in #{type}" do
         range = ElementTypes::INTEGERS.fetch(type, -100.0...100.0)
@@ -145,9 +145,10 @@ RSpec.describe "Arrays made on the device" do
     end
 
     it "sorts a large array with many repeats" do
-      sorted = CUDeviceArray.sorted_random(:int, 262_147, -50..50, seed: 6).to_a
+      size = SGC::CU.simulated? ? 16_387 : 262_147
+      sorted = CUDeviceArray.sorted_random(:int, size, -50..50, seed: 6).to_a
 
-      expect(sorted == CUDeviceArray.random(:int, 262_147, -50..50, seed: 6).to_a.sort).to be(true)
+      expect(sorted == CUDeviceArray.random(:int, size, -50..50, seed: 6).to_a.sort).to be(true)
     end
   end
 

@@ -174,7 +174,7 @@ RSpec.describe "CUGraph" do
     let!(:x) { CUDeviceArray.from(:float, [1, 2, 3]) }
     let!(:y) { CUDeviceArray.zeros(:float, 3) }
 
-    it "replays every launch, with scalars frozen in and memory read afresh", :gpu do
+    it "replays every launch, with scalars frozen in and memory read afresh" do
       factor = 2
       graph = CUGraph.capture { 100.times { saxpy.call(factor, x, y, 3, threads: 3) } }
       factor = 1000
@@ -186,7 +186,7 @@ RSpec.describe "CUGraph" do
       expect(y.to_a).to eq([200, 600, 1000])
     end
 
-    it "sees a __constant__ that changes between replays", :gpu do
+    it "sees a __constant__ that changes between replays" do
       weigh = kernels.function("weigh")
       graph = CUGraph.capture { weigh.call(x, 3, threads: 3) }
       [2, 5].each { |weight| kernels.global_array("weights", :float).fill(weight) && graph.launch }
@@ -194,7 +194,7 @@ RSpec.describe "CUGraph" do
       expect(x.to_a).to eq([10, 20, 30])
     end
 
-    it "takes new scalars and shapes in an update", :gpu do
+    it "takes new scalars and shapes in an update" do
       graph = CUGraph.capture { saxpy.call(1, x, y, 3, grid: 1, block: 3) }.launch
       graph.update { saxpy.call(10, x, y, 3, grid: 2, block: 1) }.launch
 

@@ -25,17 +25,18 @@ RSpec.describe "A launch's shape", :nvrtc do
 
   # The grid and the block that the kernel gets.
   def shape_of(**shape)
-    return CUSimulator.record { report.call(out, **shape) }.flat_map { [_1.grid, _1.block] } if SGC::CU.simulated?
-
     report.call(out.fill(0), **shape)
     out.first(6).each_slice(3).reject { |sizes| sizes.all?(0) }
   end
+
+  # The same for a launch that the simulated driver cannot run.
+  def recorded_shape_of(**shape) = CUSimulator.record { report.call(out, **shape) }.flat_map { [_1.grid, _1.block] }
 
   def expect_refusal(error, *words, function: report, **shape)
     expect { function.call(out, **shape) }.to raise_error(error, include(*words.map(&:to_s)))
   end
 
-  it "runs the opening example", :gpu do
+  it "runs the opening example" do
     saxpy = CUModule.compile(<<~CUDA).function("saxpy")
       __global__ void saxpy(float a, const float* x, float* y, int n) {
         int i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -50,7 +51,7 @@ RSpec.describe "A launch's shape", :nvrtc do
   end
 
   it "returns the function" do
-    expect(launching { report.call(out, grid: 1, block: 1) }).to be(report)
+    expect(report.call(out, grid: 1, block: 1)).to be(report)
   end
 
   it "takes an Integer or an Array of up to three for a dimension" do
@@ -82,7 +83,7 @@ RSpec.describe "A launch's shape", :nvrtc do
       end
     end
 
-    it "visits every index once", :gpu do
+    it "visits every index once" do
       [[100_003, 1, 1], [67, 35, 1], [35, 9, 13], [1, 1, 300]].each do |threads|
         visits = CUDeviceArray.zeros(:int, threads.reduce(:*))
         shapes.function("visit").call(visits, *threads, threads:)
@@ -91,7 +92,7 @@ RSpec.describe "A launch's shape", :nvrtc do
       end
     end
 
-    it "respects a kernel's launch bounds", :gpu do
+    it "respects a kernel's launch bounds" do
       shapes.function("narrow").call(out, threads: 10_000)
 
       expect(out.first).to be_between(32, 128)
@@ -103,7 +104,7 @@ RSpec.describe "A launch's shape", :nvrtc do
     end
 
     it "counts past 2**32", :simulated do
-      expect(shape_of(threads: (2**33) + 1, block: 256).first).to eq([(2**25) + 1, 1, 1])
+      expect(recorded_shape_of(threads: (2**33) + 1, block: 256).first).to eq([(2**25) + 1, 1, 1])
     end
   end
 
@@ -138,12 +139,12 @@ RSpec.describe "A launch's shape", :nvrtc do
     let(:most) { device.attribute(:MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) }
 
     it "raises the kernel's limit, and never lowers it" do
-      launching { [most, 50_000].each { |shared| report.call(out, threads: 1, shared:) } }
+      [most, 50_000].each { |shared| report.call(out, threads: 1, shared:) }
 
       expect(report.attribute(:MAX_DYNAMIC_SHARED_SIZE_BYTES)).to eq(most)
     end
 
-    it "is all usable, up to the device's limit", :gpu do
+    it "is all usable, up to the device's limit" do
       values = CUDeviceArray.ascending(:int, most / 4)
       kernels.function("reverse").call(values, values.size, grid: 1, block: 256, shared: most)
 
@@ -177,7 +178,9 @@ RSpec.describe "A launch's shape", :nvrtc do
     end
 
     it "rounds threads: up to whole clusters" do
-      expect(shape_of(threads: 5 * 32, block: 32, cluster: 4)).to eq([[8, 1, 1], [32, 1, 1]])
+      shape = { threads: 5 * 32, block: 32, cluster: 4 }
+
+      expect(SGC::CU.simulated? ? recorded_shape_of(**shape) : shape_of(**shape)).to eq([[8, 1, 1], [32, 1, 1]])
     end
 
     it "refuses a grid of broken clusters, and a cluster that is too large" do
@@ -188,7 +191,7 @@ RSpec.describe "A launch's shape", :nvrtc do
   end
 
   describe "cooperative launches" do
-    it "let the whole grid synchronise", :gpu do
+    it "let the whole grid synchronise" do
       rotate = CUModule.compile(<<~CUDA).function("rotate")
         #include <cooperative_groups.h>
         __global__ void rotate(int* values, int rounds) {

@@ -63,10 +63,8 @@ RSpec.describe "CUMemoryPool" do
               CUDeviceArray.from(:int, 1..256, allocator: pool), CUDeviceArray.generate(:int, 256, allocator: pool) do
                                                                    1
                                                                  end]
-    launching do
-      arrays << CUDeviceArray.ascending(:int, 256, allocator: pool)
-      arrays << CUDeviceArray.sorted_random(:int, 256, 0..9, allocator: pool)
-    end
+    arrays << CUDeviceArray.ascending(:int, 256, allocator: pool)
+    arrays << CUDeviceArray.sorted_random(:int, 256, 0..9, allocator: pool)
 
     expect(stats[:used]).to eq(arrays.sum(&:nbytes))
   end

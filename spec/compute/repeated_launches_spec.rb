@@ -19,7 +19,7 @@ RSpec.describe "A launch after several identical ones" do
 
   def bytes(a, x, y, n) = [a, x.address, y.address, n].pack("fx4QQl")
 
-  def repeat(...) = launching { 3.times { launch(...) } }
+  def repeat(...) = 3.times { launch(...) }
 
   def recorded(...) = CUSimulator.record { launch(...) }.first
 
@@ -28,7 +28,7 @@ RSpec.describe "A launch after several identical ones" do
   # Later launches on the stream wait until the block ends, and the earlier ones are known to be done.
   def while_stalled(stream, &)
     CUContext.synchronize
-    launching { busy(stream, &) }
+    busy(stream, &)
   end
 
   shared_examples "a checked launch" do
@@ -221,7 +221,7 @@ RSpec.describe "A launch after several identical ones" do
 
     it "is recorded by a capture" do
       repeat
-      graph = launching { CUGraph.capture { 3.times { launch } } }
+      graph = CUGraph.capture { 3.times { launch } }
       x.free
 
       expect(graph.to_dot.scan("saxpy").size).to eq(3)
@@ -256,29 +256,25 @@ RSpec.describe "A launch after several identical ones" do
 
     it "holds back an array's own operation on a stream that already waited for the earlier ones" do
       CUContext.synchronize
-      launching do
-        repeat(stream:)
-        other.wait(stream)
-        busy(stream) do
-          launch(stream:)
-          other.with { y.fill(3) }
+      repeat(stream:)
+      other.wait(stream)
+      busy(stream) do
+        launch(stream:)
+        other.with { y.fill(3) }
 
-          expect_waiting(other)
-        end
+        expect_waiting(other)
       end
     end
 
     it "is not taken for finished because an earlier event is", :simulated do
       repeat(stream:)
       event = CUEvent.create.record(stream)
-      launching do
-        busy(stream) do
-          launch(stream:)
-          event.synchronize
-          other.with { y.fill(3) }
+      busy(stream) do
+        launch(stream:)
+        event.synchronize
+        other.with { y.fill(3) }
 
-          expect_waiting(other)
-        end
+        expect_waiting(other)
       end
     end
 
@@ -297,24 +293,22 @@ RSpec.describe "A launch after several identical ones" do
       repeat
       saxpy.param = [7.0, y.pointer, x.pointer, 1]
       saxpy.block_shape = 32
-      launching { saxpy.launch_grid(5) }
+      saxpy.launch_grid(5)
 
       expect(recorded).to have_attributes(arguments: bytes(2, x, y, 4), grid: [1, 1, 1], block: [4, 1, 1])
     end
 
     it "allocates at most one Ruby object" do
-      counts = launching do
-        Array.new(2) do
-          before = GC.stat(:total_allocated_objects)
-          100.times { |index| launch_numbered(index) }
-          GC.stat(:total_allocated_objects) - before
-        end
+      counts = Array.new(2) do
+        before = GC.stat(:total_allocated_objects)
+        100.times { |index| launch_numbered(index) }
+        GC.stat(:total_allocated_objects) - before
       end
 
       expect(counts.last).to be <= 100
     end
 
-    it "computes with arrays and shapes that take turns", :gpu do
+    it "computes with arrays and shapes that take turns" do
       arrays = [x, y]
       wanted = [[1] * 4, [0] * 4]
       20.times do |index|
@@ -326,7 +320,7 @@ RSpec.describe "A launch after several identical ones" do
       expect([x.to_a, y.to_a]).to eq(wanted)
     end
 
-    it "computes with each launch's own numbers and arrays", :gpu do
+    it "computes with each launch's own numbers and arrays" do
       100.times { |index| launch([index, x, y, 1 + (index % 4)], stream:) }
       other.with { x.fill(2) }
       repeat([1, x, y, 4], stream:)

@@ -7,7 +7,7 @@ RSpec.describe "A launch's arguments" do
 
   let(:out) { upload("\0" * 16) }
 
-  def run(function, *arguments) = launching { function.call(*arguments, grid: 1, block: 1) }
+  def run(function, *arguments) = function.call(*arguments, grid: 1, block: 1)
 
   def bytes(function, *arguments) = recorded { function.call(*arguments, grid: 1, block: 1) }.arguments
 
@@ -174,7 +174,7 @@ RSpec.describe "A launch's arguments" do
       pinned = Buffer.new(:int, 3, pinned: true)
       [pinned, pinned.offset(2)].each { run(read_answer, _1) }
       CUContext.synchronize
-      expect(pinned.to_a).to eq(SGC::CU.simulated? ? [0, 0, 0] : [42, 0, 42])
+      expect(pinned.to_a).to eq([42, 0, 42])
     end
 
     it "may be no other host memory" do
@@ -199,7 +199,7 @@ RSpec.describe "A launch's arguments" do
     end
   end
 
-  describe "on the device", :gpu do
+  describe "on the device" do
     it "arrive in the kernel's own types" do
       run(kernels.function("mixed"), 3, 0.5, -300, -(2**20), out)
       run(kernels.function("choose"), false, 1, 4_000_000_000, out.offset(4))
@@ -213,7 +213,7 @@ RSpec.describe "A launch's arguments" do
       expect(download(out, :double)).to eq([5.0, 8.0])
     end
 
-    it "are known by count and size from a bare cubin, and in full from a mangled name in it" do
+    it "are known by count and size from a bare cubin, and in full from a mangled name in it", :gpu do
       skip "needs compute capability 9.0 and CUDA 12.4" unless device.arch_version == 900 && driver_version >= 12_040
 
       cubin = CUModule.load(fixture("kernels.sm_90.cubin"))
@@ -227,7 +227,7 @@ RSpec.describe "A launch's arguments" do
       expect { run(cubin.function("choose"), true, -1, 1, out) }.to raise_error(RangeError)
     end
 
-    it "are an int, a float or a CUScalar's type when the driver tells nothing of a bare cubin" do
+    it "are an int, a float or a CUScalar's type when the driver tells nothing of a bare cubin", :gpu do
       skip "needs compute capability 9.0" unless device.arch_version == 900
 
       # Every other entry point comes from the real driver, on which this library depends.

@@ -9,7 +9,7 @@ RSpec.describe "Launches" do
   let(:shape) { [1, 1, 1, 1, 1, 1, 0] }
 
   it "return the function" do
-    expect(launching { [empty.call(grid: 1, block: 1), empty.launch_kernel(*shape, nil, [])] }).to all(be(empty))
+    expect([empty.call(grid: 1, block: 1), empty.launch_kernel(*shape, nil, [])]).to all(be(empty))
   end
 
   describe "as the driver gets them", :simulated do
@@ -63,12 +63,10 @@ RSpec.describe "Launches" do
         50.times { saxpy.launch_kernel(1, 1, 1, 1, 1, 1, 0, nil, arguments) }
         GC.stat(:total_allocated_objects) - before
       end
-      launching do
-        # Collecting a stream records an event too.
-        GC.start
-        expect { 3.times { allocated.call } }.not_to(change { native.calls("cuEventRecord") })
-        expect(Array.new(3) { allocated.call }.min).to eq(0)
-      end
+      # Collecting a stream records an event too.
+      GC.start
+      expect { 3.times { allocated.call } }.not_to(change { native.calls("cuEventRecord") })
+      expect(Array.new(3) { allocated.call }.min).to eq(0)
     end
   end
 
@@ -122,7 +120,7 @@ RSpec.describe "Launches" do
     it "run in the function's own, but refuse the other's stream" do
       function = empty
       second.with do
-        expect(launching { function.call(threads: 1) }).to be(function)
+        expect(function.call(threads: 1)).to be(function)
         expect { function.call(threads: 1, stream: CUStream.create) }.to raise_error(CUStandardError, /context/)
         expect { function.launch_kernel(*shape, CUStream.default, []) }.to raise_error(CUStandardError, /context/)
         expect(CUContext.current).to eq(second)
@@ -133,9 +131,9 @@ RSpec.describe "Launches" do
   it "raise the kernel's limit on dynamic shared memory as far as needed" do
     reverse = kernels.function("reverse")
     values = upload([*0...15_000].pack("l*"))
-    launching { reverse.call(values, 15_000, grid: 1, block: 256, shared: 60_000) }
+    reverse.call(values, 15_000, grid: 1, block: 256, shared: 60_000)
     expect(reverse.attribute(:MAX_DYNAMIC_SHARED_SIZE_BYTES)).to be >= 60_000
-    expect(download(values, :int, 2)).to eq(SGC::CU.simulated? ? [0, 1] : [14_999, 14_998])
+    expect(download(values, :int, 2)).to eq([14_999, 14_998])
   end
 
   describe "a function" do
@@ -165,7 +163,7 @@ RSpec.describe "Launches" do
     end
   end
 
-  describe "on the device", :gpu do
+  describe "on the device" do
     it "compute over many blocks" do
       x, y = [Array.new(1000) { _1 }, [1] * 1000].map { upload(_1.pack("f*")) }
       saxpy = kernels.function("saxpy")

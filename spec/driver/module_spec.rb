@@ -16,8 +16,8 @@ RSpec.describe "CUModule" do
 
   def expect_to_run(loaded)
     out = upload("\0" * 4)
-    launching { loaded.function("read_answer").call(out, grid: 1, block: 1) }
-    expect(download(out, :int)).to eq([SGC::CU.simulated? ? 0 : 42])
+    loaded.function("read_answer").call(out, grid: 1, block: 1)
+    expect(download(out, :int)).to eq([42])
   end
 
   it "loads into a new module, unloads and loads again, returning itself" do
@@ -150,7 +150,7 @@ RSpec.describe "CUModule" do
       expect { CUMemory.memset(pointer, 0, 17) }.to raise_error(CUInvalidValueError, /17.*16/)
     end
 
-    it "shares the variable with the kernels", :gpu do
+    it "shares the variable with the kernels" do
       CUMemory.memcpy_htod(kernels.global(:answer).first, [7].pack("l"), 4)
       kernels.function("read_answer").call(out = CUDevice.malloc(4), grid: 1, block: 1)
       expect(download(out, :int)).to eq([7])

@@ -16,10 +16,10 @@ RSpec.describe "Old-style launches" do
 
   it "return the function from the named setters and from each launch" do
     expect(set_one_by_one).to be(saxpy)
-    expect(launching { [saxpy.launch, saxpy.launch_grid(1), saxpy.launch_grid_async(1, 0)] }).to all(be(saxpy))
+    expect([saxpy.launch, saxpy.launch_grid(1), saxpy.launch_grid_async(1, 0)]).to all(be(saxpy))
   end
 
-  it "compute with either way to set the arguments", :gpu do
+  it "compute with either way to set the arguments" do
     saxpy.block_shape = 3
     set_one_by_one.launch
     saxpy.param = 0.5, x, y, 3
@@ -75,7 +75,7 @@ RSpec.describe "Old-style launches" do
     it "keep their settings between look-ups of one kernel, and apart from launch_kernel's" do
       kernels.function("greet").param = 7
       kernels.function("greet").block_shape = 32
-      launching { kernels.function("greet").launch_kernel(1, 1, 1, 2, 1, 1, 0, nil, [8]) }
+      recorded { kernels.function("greet").launch_kernel(1, 1, 1, 2, 1, 1, 0, nil, [8]) }
       expect(recorded { kernels.function("greet").launch }).to have_attributes(block: [32, 1, 1], arguments: "\7\0\0\0")
     end
   end
@@ -113,7 +113,7 @@ RSpec.describe "Old-style launches" do
       expect_refusal(non_integers, TypeError) { saxpy.param_seti(24, _1) }
       expect_refusal([nil, "1", *strangers], TypeError) { saxpy.param_setf(0, _1) }
       expect_refusal([1, "text", *strangers], TypeError) { saxpy.param_setv(8, _1, 8) }
-      expect(launching { saxpy.launch }).to be(saxpy)
+      expect(saxpy.launch).to be(saxpy)
     end
 
     it "refuse a value that no parameter takes" do

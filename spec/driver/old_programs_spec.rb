@@ -14,7 +14,7 @@ RSpec.describe "A program written for sgc-ruby-cuda", :no_context do
     TEXT
   end
 
-  it "computes with each kind of launch", :gpu do
+  it "computes with each kind of launch" do
     expect(run(program("saxpy"))).to eq(["1111.0 2222.0 3333.0 4444.0\nFloat\n", "", 0])
   end
 

@@ -36,7 +36,7 @@ RSpec.describe "Peer access" do
 
     after { [own, peer].each(&:destroy) }
 
-    def pass(memory) = launching { kernels.function("read_answer").call(memory, grid: 1, block: 1) }
+    def pass(memory) = kernels.function("read_answer").call(memory, grid: 1, block: 1)
 
     it "is possible in both directions" do
       expect([CUDevice.can_access_peer?(peer.device), CUDevice.can_access_peer?(peer.device, device)]).to all(be(true))

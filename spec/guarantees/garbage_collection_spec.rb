@@ -137,8 +137,8 @@ RSpec.describe "Garbage collection" do
 
     def use(kept)
       kept => { function:, graph:, offset:, place: }
-      answer = CUDeviceArray.fill(:int, 1, SGC::CU.simulated? ? 42 : 0)
-      launching { function.call(answer, grid: 1, block: 1) }
+      answer = CUDeviceArray.fill(:int, 1, 0)
+      function.call(answer, grid: 1, block: 1)
       graph.launch
       CUMemory.memcpy(offset, place, 4)
       [answer, CUDeviceArray.view(offset, :int, 1),

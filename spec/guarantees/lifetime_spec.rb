@@ -95,7 +95,7 @@ RSpec.describe "Lifetime" do
     empty = kernels.function("empty")
     global = kernels.global_array("answer", :int)
     filling = CUGraph.capture { view.fill(1) }
-    calling = launching { CUGraph.capture { empty.call(grid: 1, block: 1) } }
+    calling = CUGraph.capture { empty.call(grid: 1, block: 1) }
     [array, buffer].each(&:free)
     kernels.unload
 

@@ -1,8 +1,6 @@
 # frozen_string_literal: true
 
 RSpec.describe "Ownership" do
-  # The simulated driver cannot make these.
-  libraries = [CUBlas, CUSparse, CUSparse::Matrix]
   makers = {
     CUDevice => -> { device }, CUContext => -> { device.primary_context }, CUStream => -> { CUStream.create },
     CUEvent => -> { CUEvent.create }, CUDevicePtr => -> { CUDevice.malloc(4) }, CUModule => -> { kernels },
@@ -31,8 +29,7 @@ RSpec.describe "Ownership" do
   end
 
   makers.each do |klass, make|
-    it "of a #{klass} cannot be shared by dup, clone or Marshal", gpu: libraries.include?(klass),
-                                                                  nvrtc: klass == CUProgram do
+    it "of a #{klass} cannot be shared by dup, clone or Marshal", nvrtc: klass == CUProgram do
       object = instance_exec(&make)
 
       expect { object.dup }.to raise_error(TypeError)

@@ -12,7 +12,7 @@ RSpec.describe "Random operations", :no_context do
     seed = setting("SEED", RSpec.configuration.seed)
     run = RandomOperations::Run.new(count:, seed:, threads: setting("THREADS", 4))
     begin
-      launching { run.call }
+      run.call
     ensure
       report(run, seed)
     end

@@ -130,7 +130,7 @@ RSpec.describe "A release" do
       expect(result.to_a).to eq([1, 2, 3, 4])
     end
 
-    it "keeps it for a kernel's argument", :gpu do
+    it "keeps it for a kernel's argument" do
       add = kernels.function("math::add")
       other = CUStream.create(:NON_BLOCKING)
       held(stream) do

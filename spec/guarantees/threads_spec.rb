@@ -124,7 +124,7 @@ RSpec.describe "Threads and Fibers" do
         lambda do
           array.write([1, 2, 3, 4])[3, 1].fill(8)
           graph.launch(stream:)
-          launching { empty.call(grid: 1, block: 1, stream:) }
+          empty.call(grid: 1, block: 1, stream:)
           event.record(stream).synchronize
           CUMemory.memset(pointer, 0, 16)
           CUMemory.memcpy(pointer, array, 16)

@@ -35,15 +35,6 @@ module Drivers
   # The extension's private functions. On the simulated driver: `calls(entry_point)`, `census` and `misuses`.
   def native = SGC.const_get(:Internal)::Native
 
-  # Runs a block that launches kernels. The simulated driver accepts them and runs none.
-  def launching
-    return yield unless SGC::CU.simulated?
-
-    result = nil
-    CUSimulator.record { result = yield }
-    result
-  end
-
   # Keeps the stream busy while the block runs. Loading a module waits for the device, so do that before.
   def busy(stream = CUStream.current, &)
     return CUSimulator.hold(stream, &) if SGC::CU.simulated?

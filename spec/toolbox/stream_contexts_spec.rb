@@ -161,9 +161,7 @@ RSpec.describe "CUStreamContext" do
     it "seeds CUDeviceArray.random when no seed is given" do
       draws = [5, 5, 6].map do |seed|
         CUStreamContext.create(0, seed:) do
-          draw = -> { CUDeviceArray.random(:long, 2, 0..(2**60)) }
-          # The simulated driver runs no kernel; past the pointer, the arguments hold the seed.
-          Array.new(2) { SGC::CU.simulated? ? CUSimulator.record(&draw).last.arguments[8..] : draw.call.to_a }
+          Array.new(2) { CUDeviceArray.random(:long, 2, 0..(2**60)).to_a }
         end
       end
 

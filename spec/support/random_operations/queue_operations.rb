@@ -5,7 +5,6 @@ module RandomOperations
   module QueueOperations
     # What a replay needs alive, where it writes, and what.
     Effect = Struct.new(:uses, :target, :result)
-    NATIVE = SGC.const_get(:Internal)::Native
 
     private
 
@@ -28,10 +27,7 @@ module RandomOperations
       function&.call(array, -value, grid: 1, block: 1)
     end
 
-    # The simulated driver runs no kernels.
-    def stored(array, value, function)
-      [function && !SGC::CU.simulated? ? -value : value] + ([value] * (array.length - 1))
-    end
+    def stored(array, value, function) = [function ? -value : value] + ([value] * (array.length - 1))
 
     def effect_of(array, value, function)
       Effect.new([array.life, *function&.life], array.part(nil, 0, array.length), stored(array, value, function))
@@ -53,15 +49,7 @@ module RandomOperations
       owner = pick(:module)
       return :skipped unless at_home?(owner)
 
-      attempt(owner.life) do
-        spin = owner.object.function("spin")
-        SGC::CU.simulated? ? hold_briefly(CUStream.current) : spin.call(2_000_000, grid: 1, block: 1)
-      end
-    end
-
-    def hold_briefly(stream)
-      token = NATIVE.hold(stream)
-      @run.later { NATIVE.release_hold(token) }
+      attempt(owner.life) { owner.object.function("spin").call(2_000_000, grid: 1, block: 1) }
     end
 
     def record

@@ -31,7 +31,6 @@ module RandomOperations
       @random = Random.new(seed)
       @threads = threads
       @tally = Hash.new(0)
-      @timers = []
       @tables = MADE.transform_values { [] }
       @primaries = CUDevice.all.first(2).map do |device|
         life = Life.new(CUContextIsDestroyedError)
@@ -44,7 +43,6 @@ module RandomOperations
       Actor.new(self, fork_random, []).make_one_of_each(MADE.keys)
       run_threads
     ensure
-      @timers.each(&:join)
       @tables[:context].each { |entry| entry.object.destroy }
     end
 
@@ -56,13 +54,6 @@ module RandomOperations
     def draw(random)
       number = random.rand(@thresholds.last)
       @operations[@thresholds.bsearch_index { |threshold| threshold > number }]
-    end
-
-    def later
-      @timers << Thread.new do
-        sleep 0.001
-        yield
-      end
     end
 
     private

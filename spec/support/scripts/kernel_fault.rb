@@ -12,14 +12,13 @@ garbage = [CUDevice.malloc(16), CUEvent.create, Buffer.new(:int, 4, pinned: true
 shape = { grid: 1, block: 1 }
 report = {}
 
-launching do
-  spin.call(1, **shape)
-  CUContext.synchronize
-  report[:healthy_before] = SGC::CU.healthy?
-  weigh.call(array, 4, **shape)
-  Integer(ARGV.first).times { empty.call(**shape) }
-  fault.call(nil, **shape)
-end
+spin.call(1, **shape)
+CUContext.synchronize
+report[:healthy_before] = SGC::CU.healthy?
+weigh.call(array, 4, **shape)
+Integer(ARGV.first).times { empty.call(**shape) }
+fault.call(nil, **shape)
+# A simulated fault leaves the context usable, so this stands in for one that lasts.
 CUSimulator.fail_next("cuEventQuery", :ERROR_ILLEGAL_ADDRESS) if SGC::CU.simulated?
 first = error_of { CUContext.synchronize }
 report.merge!(error: name_of(first), message: first.message, cause: name_of(first.cause), healthy: SGC::CU.healthy?)
