@@ -29,6 +29,12 @@ pub enum Op {
     Load(Transfer),
     Store(Transfer),
     Atomic(Box<Atomic>),
+    /// Copies as many pieces of 16 bytes as fit in the size.
+    Copy {
+        to: Place,
+        from: Place,
+        size: Reg,
+    },
     Fence(Scope),
     /// Lets others run first.
     Sleep,

@@ -236,6 +236,9 @@ fn declare_functions<'m, 'a>(
             }
         }
     }
+    for &(alias, name) in &module.aliases {
+        names.extend(names.get(name).map(|&function| (alias, function)));
+    }
     Ok(functions)
 }
 

@@ -33,6 +33,7 @@ impl Reg {
     }
 }
 
+#[inline]
 pub fn lanes(mut mask: Mask) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let lane = (mask != 0).then(|| first_lane(mask));
@@ -41,10 +42,12 @@ pub fn lanes(mut mask: Mask) -> impl Iterator<Item = usize> {
     })
 }
 
+#[inline]
 pub fn first_lane(mask: Mask) -> usize {
     mask.trailing_zeros() as usize % LANES
 }
 
+#[inline]
 pub fn lanes_where(mask: Mask, holds: impl Fn(usize) -> bool) -> Mask {
     lanes(mask).fold(0, |found, lane| found | Mask::from(holds(lane)) << lane)
 }
@@ -84,14 +87,19 @@ impl Registers<'_> {
     }
 
     #[inline(always)]
-    pub fn map<const N: usize>(&mut self, to: Reg, from: [Reg; N], mask: Mask, compute: impl Fn([u64; N]) -> u64) {
+    pub fn map<const N: usize>(&mut self, to: Reg, from: [Reg; N], mask: Mask, compute: &impl Fn([u64; N]) -> u64) {
+        let mut operands = [0; N];
         if mask == ALL {
-            let rows: [&Row; N] = std::array::from_fn(|index| self.get(from[index]));
-            let results = std::array::from_fn(|lane| compute(std::array::from_fn(|index| rows[index][lane])));
+            let (rows, mut results) = (from.map(|row| self.get(row)), [0; LANES]);
+            for lane in 0..LANES {
+                (0..N).for_each(|index| operands[index] = rows[index][lane]);
+                results[lane] = compute(operands);
+            }
             *self.get_mut(to) = results;
         } else {
             for lane in lanes(mask) {
-                self.get_mut(to)[lane] = compute(std::array::from_fn(|index| self.get(from[index])[lane]));
+                (0..N).for_each(|index| operands[index] = self.get(from[index])[lane]);
+                self.get_mut(to)[lane] = compute(operands);
             }
         }
     }

@@ -11,6 +11,8 @@ pub struct Site {
     pub line: u32,
     /// The line of another file that was inlined here.
     pub inlined: Option<(Arc<str>, u32)>,
+    /// Whether the code is CUB's, which reads parts of its storage that it has not set, and ignores what it gets.
+    pub(crate) is_in_cub: bool,
 }
 
 impl Display for Site {

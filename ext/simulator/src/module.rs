@@ -22,6 +22,9 @@ const FATBIN_MAGIC: &[u8] = &0xba55_ed50_u32.to_le_bytes();
 
 const NEWEST_VERSION: (u32, u32) = (9, 0);
 
+/// Parsing takes many times as much memory as the text does.
+const MAX_TEXT: usize = 64 << 20;
+
 const JIT_OPTIONS: u32 = 35;
 /// The options for a log's buffer and for its size.
 const INFO_LOG: (u32, u32) = (3, 4);
@@ -109,6 +112,9 @@ fn compile(image: &[u8]) -> Result<(Program, usize), Refusal> {
             NEWEST_VERSION.0, NEWEST_VERSION.1
         );
         return Err(refusal(UNSUPPORTED_PTX_VERSION, line, &reason));
+    }
+    if image.len() > MAX_TEXT {
+        return Err(refusal(INVALID_PTX, line, "The simulated driver loads at most 64 MiB of PTX"));
     }
     let invalid = |error: ptx::SyntaxError| refusal(INVALID_PTX, error.line, &error.reason);
     let module = ptx::parse(image).map_err(invalid)?;

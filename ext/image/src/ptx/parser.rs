@@ -113,7 +113,11 @@ impl<'a> Parser<'a> {
                 }
                 Token::Directive(b".file") => module.files.push(self.file()?),
                 Token::Directive(b".loc") => _ = self.location()?,
-                Token::Directive(b".pragma" | b".alias") => self.skip_statement()?,
+                Token::Directive(b".pragma") => self.skip_statement()?,
+                Token::Directive(b".alias") => {
+                    self.tokens.next();
+                    module.aliases.push((self.name()?, self.expect(b',').and_then(|()| self.name())?));
+                }
                 Token::Directive(b".section") => {
                     self.tokens.find(|&token| token == Token::Mark(b'{'));
                     self.tokens.skip_group();

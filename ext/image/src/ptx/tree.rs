@@ -18,6 +18,8 @@ pub struct Module<'a> {
     pub files: Vec<(u32, String)>,
     pub variables: Vec<Variable<'a>>,
     pub functions: Vec<Function<'a>>,
+    /// Second names of functions, each with the first.
+    pub aliases: Vec<(&'a str, &'a str)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -45,6 +45,24 @@ impl View {
 /// What has been passed on through each address.
 pub type Flags = FxHashMap<u64, Knowledge>;
 
+/// The times of the last barriers that a warp has passed.
+#[derive(Clone, Copy)]
+pub struct Barriers {
+    block: u32,
+    of_block: u32,
+    of_warp: u32,
+}
+
+impl Barriers {
+    /// Whether they, or the order of its own instructions, put an access before what a thread of the warp does now.
+    #[inline(always)]
+    pub fn order(self, record: &Record, thread: u16) -> bool {
+        let by_warp = || usize::from(record.thread ^ thread) < LANES && record.time < self.of_warp;
+        record.time == 0
+            || (record.block == self.block && (record.time < self.of_block || record.thread == thread || by_warp()))
+    }
+}
+
 pub struct Clocks {
     pub block: u32,
     pub now: u32,
@@ -64,18 +82,18 @@ impl Clocks {
         Self { block, now: 1, block_barrier: 1, warp_barriers: [1; MAX_THREADS / LANES], common, threads, flags }
     }
 
-    #[inline(always)]
+    fn barriers(&self, warp: usize) -> Barriers {
+        Barriers { block: self.block, of_block: self.block_barrier, of_warp: self.warp_barriers[warp] }
+    }
+
+    /// `None` if more than barriers orders this block's accesses.
+    pub fn barriers_of(&self, warp: usize) -> Option<Barriers> {
+        (self.threads.is_empty() && self.common.known.is_empty()).then(|| self.barriers(warp))
+    }
+
+    #[inline]
     pub fn has_seen(&self, thread: usize, record: &Record) -> bool {
-        let other = usize::from(record.thread);
-        if record.block == self.block {
-            let by_warp =
-                || other / LANES == thread / LANES && record.time < self.warp_barriers[thread / LANES % LANES];
-            if record.time < self.block_barrier || other == thread || by_warp() {
-                return true;
-            }
-        }
-        record.time == 0
-            || (!(self.threads.is_empty() && self.common.known.is_empty()) && self.has_heard_of(thread, record))
+        self.barriers(thread / LANES).order(record, thread as u16) || self.has_heard_of(thread, record)
     }
 
     fn has_heard_of(&self, thread: usize, record: &Record) -> bool {

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::clocks::Clocks;
+use crate::registers::{LANES, Mask, Row, first_lane, lanes};
 use crate::report::Action;
 
 const PAGE_BITS: u32 = 10;
@@ -29,7 +30,6 @@ struct Cell {
 
 impl Cell {
     /// Notes an access, and gives an earlier one that it races with.
-    #[inline(always)]
     fn visit(&mut self, access: Record, changes: bool, clocks: &Clocks) -> Option<Record> {
         let is_unseen = |record: &Record| !clocks.has_seen(access.thread.into(), record);
         let conflicts = |other: &&Record| {
@@ -87,6 +87,41 @@ impl Shadow {
         cells[first..][..size >> *cell_bits]
             .iter_mut()
             .fold(None, |race, cell| cell.visit(access, changes, clocks).or(race))
+    }
+
+    /// Notes the plain reads that barriers alone show to be safe, which are nearly all accesses, and gives the other
+    /// lanes. `access` is that of the warp's first lane.
+    #[inline(never)]
+    pub fn visit_safe_reads(
+        &mut self,
+        addresses: &Row,
+        mask: Mask,
+        size: usize,
+        access: Record,
+        clocks: &Clocks,
+    ) -> Mask {
+        let Some(barriers) = clocks.barriers_of(usize::from(access.thread) / LANES) else { return mask };
+        let (size_bits, mut rest, mut unsafe_lanes) = (size.trailing_zeros(), mask, 0);
+        while rest != 0 {
+            let number = addresses[first_lane(rest)] >> PAGE_BITS;
+            let index = self.turn_to(number, size_bits);
+            let Page { cell_bits, cells } = &mut self.pages[index];
+            if *cell_bits != size_bits {
+                return unsafe_lanes | rest;
+            }
+            for lane in lanes(rest).take_while(|&lane| addresses[lane] >> PAGE_BITS == number) {
+                rest &= rest - 1;
+                let Cell { write, others } = &mut cells[(addresses[lane] as usize % (1 << PAGE_BITS)) >> size_bits];
+                let thread = access.thread + lane as u16;
+                if barriers.order(write, thread) && others[0].action == Action::Read && others[1].action == Action::Read
+                {
+                    others[usize::from(!barriers.order(&others[0], thread))] = Record { thread, ..access };
+                } else {
+                    unsafe_lanes |= 1 << lane;
+                }
+            }
+        }
+        unsafe_lanes
     }
 
     fn turn_to(&mut self, number: u64, size_bits: u32) -> usize {

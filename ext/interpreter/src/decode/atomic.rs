@@ -1,5 +1,7 @@
 //! Atomic updates of memory.
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
 use super::float::extreme;
 use super::opcode::Type;
 use super::operands::{Fit, Role, mismatch};
@@ -7,6 +9,26 @@ use super::{Decoded, Decoder, Problem, supported_if};
 use crate::code::{Atomic, Op, Regs, Update};
 use crate::float::{Format, NEAREST, Operation, double_result, single, single_result};
 use crate::registers::Reg;
+
+/// The usual loop around `atomicCAS` starts with a plain read. Its value is only a guess, so it is no race.
+#[derive(Default)]
+pub struct Guesses {
+    compared: Vec<Reg>,
+    /// The registers that each one is moved from.
+    pub moves: FxHashMap<Reg, Vec<Reg>>,
+}
+
+impl Guesses {
+    /// Those whose value a compare-and-swap may be given to compare with.
+    pub fn registers(mut self) -> FxHashSet<Reg> {
+        let mut found = FxHashSet::default();
+        while let Some(register) = self.compared.pop() {
+            found.insert(register);
+            self.compared.extend(self.moves.remove(&register).unwrap_or_default());
+        }
+        found
+    }
+}
 
 impl Decoder<'_> {
     pub fn atomic(&mut self, has_result: bool) -> Decoded {
@@ -34,7 +56,7 @@ impl Decoder<'_> {
         let update: Update = match name {
             "exch" => Box::new(|_, [new, _], _| new),
             "cas" => {
-                self.swapped.insert((place.base, place.offset));
+                self.guesses.compared.push(operands[0][0]);
                 Box::new(|old, [expected, new], _| if old == expected { new } else { old })
             }
             _ => {

@@ -48,6 +48,7 @@ impl Decoder<'_> {
                 if count > 1 {
                     from = from.into_iter().map(|row| self.derive([row], |[value]| value)).collect::<Regs>();
                 }
+                self.guesses.moves.entry(to[0]).or_default().push(from[0]);
                 to.into_iter().zip(from).for_each(|(to, from)| self.copy(to, from));
             }
         }

@@ -1,7 +1,7 @@
 //! Barriers in shared memory, which `cuda::barrier` and `cuda::pipeline` are made of.
 //!
-//! A barrier's word is opaque to programs. Here it has the pending arrivals, the expected ones and the phase. A token is
-//! the word as an arrival found it.
+//! A barrier's word is opaque to programs. Here it has the pending arrivals, the expected ones, the bytes of copies
+//! that are awaited, and the phase. A token is the word as an arrival found it.
 
 use sgc_image::ptx::Operand;
 use smallvec::smallvec;
@@ -10,27 +10,38 @@ use super::memory::transfer;
 use super::opcode::{B32, B64, PRED};
 use super::operands::mismatch;
 use super::{Decoded, Decoder, supported_if};
-use crate::code::{Atomic, Op, Place, Regs, Scope, Transfer};
+use crate::code::{Atomic, Op, Place, Scope, Space, Transfer};
 use crate::registers::Reg;
 
-const COUNT_BITS: u32 = 20;
+const COUNT_BITS: u32 = 21;
 const COUNT: u64 = (1 << COUNT_BITS) - 1;
 const PHASE: u64 = 1 << 63;
 
-fn after_arrivals(word: u64, count: u64, drops: bool) -> u64 {
-    let expected = (word >> COUNT_BITS).wrapping_sub(if drops { count } else { 0 }) & COUNT;
-    match word.wrapping_sub(count) & COUNT {
-        0 => !word & PHASE | expected << COUNT_BITS | expected,
-        pending => word & PHASE | expected << COUNT_BITS | pending,
+fn updated(word: u64, arrivals: u64, more_bytes: u64, drops: bool) -> u64 {
+    let expected = (word >> COUNT_BITS).wrapping_sub(if drops { arrivals } else { 0 }) & COUNT;
+    match (word.wrapping_sub(arrivals) & COUNT, (word >> (2 * COUNT_BITS)).wrapping_add(more_bytes) & COUNT) {
+        (0, 0) => !word & PHASE | expected << COUNT_BITS | expected,
+        (pending, bytes) => word & PHASE | bytes << (2 * COUNT_BITS) | expected << COUNT_BITS | pending,
     }
 }
 
 impl<'a> Decoder<'a> {
     pub fn mbarrier(&mut self) -> Decoded {
-        let names = ["init", "inval", "arrive", "arrive_drop", "test_wait", "try_wait", "pending_count"];
-        let (name, by_parity) = (self.modifiers.required(&names)?, self.modifiers.take("parity"));
-        self.modifiers.ignore(&["b64", "noComplete", "release", "acquire", "relaxed", "cta"]);
-        let space = self.space();
+        let names = [
+            "init",
+            "inval",
+            "arrive",
+            "arrive_drop",
+            "expect_tx",
+            "complete_tx",
+            "test_wait",
+            "try_wait",
+            "pending_count",
+        ];
+        let name = self.modifiers.required(&names)?;
+        let [by_parity, expects_bytes] = ["parity", "expect_tx"].map(|it| self.modifiers.take(it));
+        self.modifiers.ignore(&["b64", "noComplete", "release", "acquire", "relaxed", "cta", "cluster"]);
+        let (space, [zero, one]) = (self.space(), [0, 1].map(|it| self.constant(it)));
         supported_if(self.modifiers.0.is_empty())?;
         match (name, self.operands) {
             ("inval", [_]) => {}
@@ -42,7 +53,19 @@ impl<'a> Decoder<'a> {
             }
             ("arrive" | "arrive_drop", [token, place, count @ ..]) => {
                 let (token, place) = (self.destination(token, B64)?, self.place(place, space)?);
-                self.arrive(token, place, count.first(), name == "arrive_drop")?;
+                let count = count.first().map_or(Ok(one), |count| self.source(count, B32))?;
+                self.update_barrier(
+                    token,
+                    place,
+                    if expects_bytes { [one, count] } else { [count, zero] },
+                    name == "arrive_drop",
+                );
+            }
+            ("expect_tx" | "complete_tx", [place, bytes]) => {
+                let (place, bytes, completes) =
+                    (self.place(place, space)?, self.source(bytes, B32)?, name == "complete_tx");
+                let bytes = self.derive([bytes], move |[it]| if completes { it.wrapping_neg() } else { it });
+                self.update_barrier(Reg::SINK, place, [zero, bytes], false);
             }
             ("test_wait" | "try_wait", [to, place, token, ..]) => {
                 let (to, place, word) = (self.destination(to, PRED)?, self.place(place, space)?, self.temporary());
@@ -57,17 +80,25 @@ impl<'a> Decoder<'a> {
         Ok(())
     }
 
-    fn arrive(&mut self, token: Reg, place: Place, count: Option<&Operand<'a>>, drops: bool) -> Decoded {
-        let count = count.map(|count| self.source(count, B32)).transpose()?.unwrap_or_else(|| self.constant(1));
+    fn update_barrier(&mut self, token: Reg, place: Place, [arrivals, bytes]: [Reg; 2], drops: bool) {
         self.emit(Op::Fence(Scope::Block));
         self.emit(Op::Atomic(Box::new(Atomic {
             place,
             width: 8,
             results: smallvec![token],
-            operands: [smallvec![count], Regs::new()],
-            update: Box::new(move |word, [count, _], _| after_arrivals(word as u64, count as u64, drops).into()),
+            operands: [smallvec![arrivals], smallvec![bytes]],
+            update: Box::new(move |word, [arrivals, bytes], _| {
+                updated(word as u64, arrivals as u64, bytes as u64, drops).into()
+            }),
             reads: true,
         })));
+    }
+
+    /// Tells a barrier that a copy of this size is over.
+    pub fn complete_bytes(&mut self, barrier: &Operand<'a>, size: Reg) -> Decoded {
+        let (place, zero) = (self.place(barrier, Space::Shared)?, self.constant(0));
+        let bytes = self.derive([size], |[size]| size.wrapping_neg());
+        self.update_barrier(Reg::SINK, place, [zero, bytes], false);
         Ok(())
     }
 
@@ -76,6 +107,8 @@ impl<'a> Decoder<'a> {
         self.modifiers.ignore(&["async", "arrive", "b64"]);
         let (space, [place]) = (self.space(), self.exactly()?);
         let (place, counts) = (self.place(place, space)?, self.modifiers.take("noinc"));
-        self.arrive(Reg::SINK, place, Some(&Operand::Literal(sgc_image::ptx::Literal::Integer(counts.into()))), false)
+        let change = [counts.into(), 0].map(|it| self.constant(it));
+        self.update_barrier(Reg::SINK, place, change, false);
+        Ok(())
     }
 }

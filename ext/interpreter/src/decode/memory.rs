@@ -19,7 +19,8 @@ impl<'a> Decoder<'a> {
     pub fn space(&mut self) -> Space {
         let space = self.modifiers.take_with(|name| match name {
             "global" | "const" => Some(Space::Global),
-            "shared" | "shared::cta" => Some(Space::Shared),
+            // Without `mapa`, which is refused, a block can name only its own part of a cluster's memory.
+            "shared" | "shared::cta" | "shared::cluster" => Some(Space::Shared),
             "local" => Some(Space::Local),
             "param" | "param::entry" | "param::func" => Some(Space::Parameter),
             _ => None,
@@ -104,11 +105,16 @@ impl<'a> Decoder<'a> {
 
     /// The copy is made at once, which is one of the times that it may be made at.
     pub fn copy_async(&mut self) -> Decoded {
-        supported_if(self.modifiers.take("async") && !self.modifiers.take("bulk"))?;
+        supported_if(self.modifiers.take("async"))?;
+        let is_bulk = self.modifiers.take("bulk");
         if self.modifiers.one_of(&["commit_group", "wait_group", "wait_all"]).is_some() {
+            self.modifiers.ignore(&["read"]);
             return Ok(());
         }
         self.ignore_caches();
+        if is_bulk {
+            return self.copy_in_bulk();
+        }
         self.modifiers.ignore(&["shared", "shared::cta", "global"]);
         let [to, from, Operand::Literal(Literal::Integer(size @ (4 | 8 | 16))), rest @ ..] = self.operands else {
             return mismatch();
@@ -134,6 +140,16 @@ impl<'a> Decoder<'a> {
         }
         self.emit(Op::Store(transfer(to, 4, words)));
         Ok(())
+    }
+
+    fn copy_in_bulk(&mut self) -> Decoded {
+        let spaces = [self.space(), self.space()];
+        self.modifiers.ignore(&["bulk_group", "mbarrier::complete_tx::bytes"]);
+        supported_if(self.modifiers.0.is_empty() && spaces.contains(&Space::Shared))?;
+        let [to, from, size, barrier @ ..] = self.operands else { return mismatch() };
+        let (to, from, size) = (self.place(to, spaces[0])?, self.place(from, spaces[1])?, self.source(size, B32)?);
+        self.emit(Op::Copy { to, from, size });
+        barrier.first().map_or(Ok(()), |barrier| self.complete_bytes(barrier, size))
     }
 
     /// Reads the first `given` bytes into the words, if they are fewer than `size`, and zeroes the rest.

@@ -19,17 +19,21 @@ mod table;
 mod video;
 mod warp;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use sgc_image::ptx::{self, Operand, Statement};
 
 use crate::address::Stack;
 use crate::code::{Control, Function, Guard, Instruction, Op, Slot};
 use crate::program::{Rejection, SharedVariable, check_limit};
 use crate::registers::{LANES, Reg, Row};
+use atomic::Guesses;
 use opcode::{Modifiers, PRED};
 pub use scopes::Binding;
 use scopes::{Register, Scopes};
 pub use sites::Sites;
+
+/// The most instructions and constants in a module, which keeps its decoded form below about a gigabyte.
+const MAX_CODE: usize = 4 << 20;
 
 pub enum Problem {
     /// No driver would take it.
@@ -97,8 +101,7 @@ struct Decoder<'a> {
     stack_tops: [usize; 2],
     /// Each label's place in the code. Until the function's end, branches hold indices into this.
     labels: Vec<u32>,
-    /// The addresses that `atom.cas` is used on.
-    swapped: FxHashSet<(Reg, u64)>,
+    guesses: Guesses,
     /// Rows for the steps of one instruction, and how many of them it has taken.
     temporaries: (Vec<Reg>, usize),
     modifiers: Modifiers<'a>,
@@ -132,7 +135,7 @@ pub fn function<'a>(
         rows: FxHashMap::default(),
         stack_tops: [0; 2],
         labels: Vec::new(),
-        swapped: FxHashSet::default(),
+        guesses: Guesses::default(),
         temporaries: (Vec::new(), 0),
         modifiers: Modifiers::default(),
         operands: &[],
@@ -252,6 +255,9 @@ impl<'a> Decoder<'a> {
     }
 
     fn instruction(&mut self, source: &'a ptx::Instruction) -> Result<(), String> {
+        if self.output.code.len() + self.output.constants.len() > MAX_CODE {
+            return Err("The module has too many instructions to be simulated".into());
+        }
         let mut parts = source.opcode.split('.');
         let name = parts.next().unwrap_or_default();
         (self.modifiers, self.operands, self.temporaries.1) = (Modifiers(parts.collect()), &source.operands, 0);
@@ -293,14 +299,14 @@ impl<'a> Decoder<'a> {
     fn finish(&mut self, entry: usize, line: u32) {
         let site = self.output.sites.at(line);
         self.output.code.push(Instruction { op: Op::Control(Control::Return), guard: None, site });
+        let guesses = std::mem::take(&mut self.guesses).registers();
         for instruction in &mut self.output.code[entry..] {
             match &mut instruction.op {
                 Op::Branch(target) => *target = self.labels[*target as usize],
                 Op::Control(Control::BranchTable(_, targets)) => {
                     targets.iter_mut().for_each(|target| *target = self.labels[*target as usize]);
                 }
-                // The usual loop around `atomicCAS` starts with a plain read, whose value is only a guess.
-                Op::Load(load) => load.strong |= self.swapped.contains(&(load.place.base, load.place.offset)),
+                Op::Load(load) => load.strong |= guesses.contains(&load.values[0]),
                 _ => {}
             }
         }

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use sgc_image::ptx::Position;
 
 use crate::report::Site;
 
 pub struct Sites {
     files: FxHashMap<u32, Arc<str>>,
+    files_of_cub: FxHashSet<u32>,
     list: Vec<Site>,
     indices: FxHashMap<Site, u32>,
     /// For each position, where it was last seen from: the innermost line of the function's own file.
@@ -18,9 +19,11 @@ pub struct Sites {
 
 impl Sites {
     pub fn new(files: &[(u32, String)]) -> Self {
+        let files_of_cub = files.iter().filter(|(_, path)| path.contains("/cub/") && path.ends_with(".cuh"));
+        let files_of_cub = files_of_cub.map(|&(number, _)| number).collect();
         let files = files.iter().map(|(number, path)| (*number, path.rsplit('/').next().unwrap_or(path).into()));
         let (indices, own_lines) = Default::default();
-        Self { files: files.collect(), list: Vec::new(), indices, own_lines, current: None }
+        Self { files: files.collect(), files_of_cub, list: Vec::new(), indices, own_lines, current: None }
     }
 
     pub fn start_function(&mut self) {
@@ -34,14 +37,15 @@ impl Sites {
         // Line 0 marks code that the compiler merged from several lines.
         let Some(file) = self.files.get(&own.file).filter(|_| own.line != 0) else { return };
         let inlined = self.files.get(&position.file).filter(|_| own.file != position.file && position.line != 0);
-        let site =
-            Site { file: Some(file.clone()), line: own.line, inlined: inlined.map(|it| (it.clone(), position.line)) };
+        let (inlined, is_in_cub) =
+            (inlined.map(|it| (it.clone(), position.line)), self.files_of_cub.contains(&position.file));
+        let site = Site { file: Some(file.clone()), line: own.line, inlined, is_in_cub };
         self.current = Some(self.index(site));
     }
 
     /// The site of an instruction on this line of the PTX.
     pub fn at(&mut self, line: u32) -> u32 {
-        self.current.unwrap_or_else(|| self.index(Site { file: None, line, inlined: None }))
+        self.current.unwrap_or_else(|| self.index(Site { file: None, line, inlined: None, is_in_cub: false }))
     }
 
     fn index(&mut self, site: Site) -> u32 {

@@ -5,7 +5,7 @@ use super::watch::Intent;
 use crate::address::{self, ARGUMENTS, GRID, LOCAL, SHARED, Stack};
 use crate::code::{Atomic, Place, Space, Transfer};
 use crate::memory::Written;
-use crate::registers::{ALL, LANES, Mask, Registers, Row, first_lane, lanes, lanes_where};
+use crate::registers::{ALL, LANES, Mask, Reg, Registers, Row, first_lane, lanes, lanes_where};
 use crate::report::Action;
 
 /// The memory that one lane's address lies in, and most often those of all the others.
@@ -30,7 +30,8 @@ impl Marks<'_> {
         match self {
             Self::None => 0,
             Self::Ranges(written) => lanes_where(mask, |lane| !written.has_any_of(offset(lane)..offset(lane) + size)),
-            Self::Bytes(written) => lanes_where(mask, |lane| !written[offset(lane)..][..size].iter().any(|&it| it)),
+            Self::Bytes(written) if lanes(mask).all(|lane| written[offset(lane)]) => 0,
+            Self::Bytes(written) => lanes_where(mask, |lane| !written[offset(lane)..][..size].contains(&true)),
         }
     }
 
@@ -73,19 +74,26 @@ fn write(bytes: &mut [u8], value: u64) -> bool {
     old != read(bytes, false)
 }
 
+#[inline(always)]
 fn generic_addresses(registers: &Registers, Place { space, base, offset }: Place) -> Row {
-    let addresses = registers.get(base).map(|base| base.wrapping_add(offset));
-    match space {
-        Space::Generic | Space::Global => addresses,
-        Space::Shared => addresses.map(|it| address::within(SHARED, it)),
-        Space::Local => addresses.map(|it| address::within(LOCAL, it)),
-        Space::Parameter => {
-            addresses.map(|it| if address::window(it) == ARGUMENTS { it } else { address::within(LOCAL, it) })
-        }
+    let mut addresses = *registers.get(base);
+    let (window, kept) = match space {
+        Space::Shared => (SHARED, u32::MAX.into()),
+        Space::Local => (LOCAL, u32::MAX.into()),
+        _ => (0, u64::MAX),
+    };
+    addresses.iter_mut().for_each(|it| *it = it.wrapping_add(offset) & kept | window);
+    if space == Space::Parameter {
+        addresses
+            .iter_mut()
+            .filter(|it| address::window(**it) != ARGUMENTS)
+            .for_each(|it| *it = address::within(LOCAL, *it));
     }
+    addresses
 }
 
 impl Turn<'_> {
+    #[inline(never)]
     pub fn load(&mut self, registers: &mut Registers, load: &Transfer, active: Active) -> Step {
         let &Transfer { place, width, signed, strong, ref values } = load;
         let (addresses, size) = (generic_addresses(registers, place), width * values.len());
@@ -94,6 +102,10 @@ impl Turn<'_> {
         let first = registers.get_mut(values[0]);
         match (width, values.len()) {
             (4, 1) if !signed => self.access(&addresses, Intent { size: 4, ..intent }, active, |lane, bytes| {
+                first[lane] = read(bytes, false);
+                false
+            }),
+            (8, 1) => self.access(&addresses, Intent { size: 8, ..intent }, active, |lane, bytes| {
                 first[lane] = read(bytes, false);
                 false
             }),
@@ -107,6 +119,7 @@ impl Turn<'_> {
         .map(drop)
     }
 
+    #[inline(never)]
     pub fn store(&mut self, registers: &mut Registers, store: &Transfer, active: Active) -> Step {
         let &Transfer { place, width, strong, ref values, .. } = store;
         let (addresses, size) = (generic_addresses(registers, place), width * values.len());
@@ -116,6 +129,9 @@ impl Turn<'_> {
             (4, 1) => {
                 self.access(&addresses, Intent { size: 4, ..intent }, active, |lane, bytes| write(bytes, first[lane]))
             }
+            (8, 1) => {
+                self.access(&addresses, Intent { size: 8, ..intent }, active, |lane, bytes| write(bytes, first[lane]))
+            }
             _ => self.access(&addresses, intent, active, |lane, bytes| {
                 let parts = values.iter().zip(bytes.chunks_mut(width));
                 parts.fold(false, |changed, (&from, bytes)| write(bytes, registers.get(from)[lane]) | changed)
@@ -124,6 +140,7 @@ impl Turn<'_> {
         .map(drop)
     }
 
+    #[inline(never)]
     pub fn atomic(&mut self, registers: &mut Registers, atomic: &Atomic, active: Active) -> Step {
         let &Atomic { place, width, ref results, ref operands, ref update, reads } = atomic;
         let (addresses, size) = (generic_addresses(registers, place), width * results.len());
@@ -142,6 +159,33 @@ impl Turn<'_> {
             new != old
         })?;
         self.warp.has_polled |= changed == 0;
+        Ok(())
+    }
+
+    /// One end is always shared memory, which bounds how long it takes.
+    #[inline(never)]
+    pub fn copy(&mut self, registers: &Registers, to: Place, from: Place, size: Reg, active: Active) -> Step {
+        let mut piece = [0; 16];
+        for lane in lanes(active.mask) {
+            for done in (0..u64::from(registers.get(size)[lane] as u32)).step_by(piece.len()) {
+                for (place, action) in [(from, Action::Read), (to, Action::Write)] {
+                    let addresses =
+                        generic_addresses(registers, Place { offset: place.offset.wrapping_add(done), ..place });
+                    let reads = action == Action::Read;
+                    let intent = Intent { action, reads, strong: false, size: piece.len(), space: place.space };
+                    self.access(&addresses, intent, Active { mask: 1 << lane, ..active }, |_, bytes| {
+                        let changes = !reads && *bytes != piece;
+                        if reads {
+                            piece.copy_from_slice(bytes)
+                        } else {
+                            bytes.copy_from_slice(&piece)
+                        }
+                        changes
+                    })?;
+                }
+                self.grid.steps += 2;
+            }
+        }
         Ok(())
     }
 

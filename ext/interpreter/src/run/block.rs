@@ -129,11 +129,16 @@ impl Block {
         self.open_if_complete(number, program);
     }
 
+    #[inline]
     fn open_if_complete(&mut self, number: usize, program: &Program) {
-        let meeting = &mut self.common.meetings[number];
-        if meeting.warps == 0 || meeting.warps < meeting.expected_warps.unwrap_or(self.live_warps) {
-            return;
+        let meeting = &self.common.meetings[number];
+        if meeting.warps > 0 && meeting.warps >= meeting.expected_warps.unwrap_or(self.live_warps) {
+            self.open(number, program);
         }
+    }
+
+    fn open(&mut self, number: usize, program: &Program) {
+        let meeting = &mut self.common.meetings[number];
         let (meeting, mut clocks) = (std::mem::take(meeting), self.common.check.as_mut().map(|it| &mut it.clocks));
         if let Some(clocks) = clocks.take_if(|_| meeting.expected_warps.is_none()) {
             clocks.synchronize_block();

@@ -124,6 +124,7 @@ impl<'a> Turn<'a> {
                 &Op::Fetch(to, what) => self.fetch(registers, to, what, active),
                 Op::Load(transfer) => self.load(registers, transfer, active)?,
                 Op::Store(transfer) => self.store(registers, transfer, active)?,
+                &Op::Copy { to, from, size } => self.copy(registers, to, from, size, active)?,
                 Op::Atomic(atomic) => self.atomic(registers, atomic, active)?,
                 &Op::Fence(scope) => {
                     self.block.check.iter_mut().for_each(|it| it.clocks.fence(self.warp.number, mask, scope))

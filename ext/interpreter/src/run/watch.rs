@@ -43,7 +43,11 @@ impl Turn<'_> {
         if is_shared || address::is_global(first_address) {
             let shadow = if is_shared { shadow } else { &mut launch.shadow };
             let before = shadow.bytes;
-            for lane in lanes(active.mask) {
+            let rest = match (action, strong) {
+                (Action::Read, false) => shadow.visit_safe_reads(addresses, active.mask, size, record(0), clocks),
+                _ => active.mask,
+            };
+            for lane in lanes(rest) {
                 let (thread, address) = (first_thread + lane, addresses[lane]);
                 if strong && action != Action::Write {
                     clocks.acquire(thread, address, &launch.flags);
@@ -58,7 +62,8 @@ impl Turn<'_> {
             self.grid.held += shadow.bytes - before;
         }
         races.retain(|(_, other)| launch.is_news(active.site, Some(other.site)));
-        if unset != 0 && launch.is_news(active.site, None) {
+        let is_excused = || !address::is_global(first_address) && self.program.sites[active.site as usize].is_in_cub;
+        if unset != 0 && !is_excused() && launch.is_news(active.site, None) {
             self.report(addresses[first_lane(unset)], size, record(first_lane(unset)), None, active);
         }
         for (lane, other) in races {

@@ -59,6 +59,13 @@ fn stop_recording(token: usize) -> Result<RArray> {
     Ok(launches)
 }
 
+fn start_check() -> Result<usize> {
+    require_simulator()?;
+    // A block that the gem keeps for the next array counts as written, since the driver never sees it freed.
+    sgc_driver::reclaim::release_spares(crate::host::runtime());
+    Ok(control::start_check())
+}
+
 /// The hazards, and the code and text of a fault that no wait has raised.
 fn finish_check(token: usize) -> Result<(RArray, Option<(u32, String)>)> {
     require_simulator()?;
@@ -107,7 +114,7 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
         .native
         .function(c"start_recording", |runs: bool| require_simulator().map(|()| control::start_recording(runs)))
         .function(c"stop_recording", stop_recording)
-        .function(c"start_check", || require_simulator().map(|()| control::start_check()))
+        .function(c"start_check", start_check)
         .function(c"close_check", |token: usize| require_simulator().map(|()| control::close_check(token)))
         .function(c"finish_check", finish_check)
         .function(c"fail_next", |entry_point: String, code: u32| {
