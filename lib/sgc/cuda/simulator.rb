@@ -52,12 +52,12 @@ module SGC
         def check
           raise ArgumentError, "check needs a block" unless block_given?
 
-          token = Native.start_check
-          begin
-            value = yield
+          hazards = fault = nil
+          finish = ->(token) { hazards, fault = Native.finish_check(token) }
+          value = between(-> { Native.start_check }, finish) do |token|
+            result = yield
             sleep 0.0005 until Native.close_check(token)
-          ensure
-            hazards, fault = Native.finish_check(token)
+            result
           end
           raise Internal::Errors.driver(*fault) if fault
           raise hazard_error(hazards) unless hazards.empty?
@@ -72,12 +72,9 @@ module SGC
         def record(run: false)
           raise ArgumentError, "record needs a block" unless block_given?
 
-          token = Native.start_recording(run ? true : false)
-          begin
-            yield
-          ensure
-            launches = Native.stop_recording(token)
-          end
+          launches = nil
+          finish = ->(token) { launches = Native.stop_recording(token) }
+          between(-> { Native.start_recording(run ? true : false) }, finish) { |_token| yield }
           launches.map { |fields| Launch.new(*fields).freeze }
         end
 
@@ -93,12 +90,8 @@ module SGC
         # @param entry_point [String, Symbol]
         # @return [Object] the block's value
         def hide(entry_point)
-          Native.set_hidden(entry_point, true)
-          begin
-            yield
-          ensure
-            Native.set_hidden(entry_point, false)
-          end
+          show = ->(_) { Native.set_hidden(entry_point, false) }
+          between(-> { Native.set_hidden(entry_point, true) }, show) { |_token| yield }
         end
 
         # Keeps a stream busy while the block runs, as a long kernel would. Work queued behind it runs afterwards.
@@ -106,15 +99,19 @@ module SGC
         # @param stream [CUStream, nil]
         # @return [Object] the block's value
         def hold(stream = nil)
-          token = Native.hold(stream || CUStream.current)
-          begin
-            yield
-          ensure
-            Native.release_hold(token)
-          end
+          between(-> { Native.hold(stream || CUStream.current) }, Native.method(:release_hold)) { |_token| yield }
         end
 
         private
+
+        # Yields what `start` gives, and then passes it to `finish`, whenever an interrupt comes.
+        def between(start, finish)
+          started = []
+          Internal.ensuring(-> { started.each(&finish) }) do
+            Thread.handle_interrupt(Internal::ONLY_WHILE_WAITING) { started << start.call }
+            yield started.first
+          end
+        end
 
         def hazard_error(found)
           hazards = found.map do |*fields, accesses|

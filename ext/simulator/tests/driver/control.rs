@@ -8,7 +8,7 @@ use crate::support::*;
 
 #[test]
 fn every_entry_point_of_the_driver_table_exists() {
-    let table = include_str!("../../../driver/src/api.rs");
+    let table = include_str!("../../../driver/src/table/api.rs");
     let names: Vec<_> = table.lines().filter_map(|line| line.trim().strip_prefix("fn ")?.split('(').next()).collect();
     assert!(names.contains(&"cuInit"));
     assert_eq!(names.into_iter().filter(|name| entry_point(name).is_none()).collect::<Vec<_>>(), [""; 0]);
