@@ -5,7 +5,7 @@
 #
 #   ruby bench/server_soak.rb [SECONDS]
 #
-# It takes nearly all of the device's memory. With SGC_CUDA_DRIVER=simulated no kernel runs, so it checks copies alone.
+# It takes nearly all of the device's memory. It also runs with SGC_CUDA_DRIVER=simulated.
 
 $LOAD_PATH.unshift File.expand_path("../lib", __dir__)
 require_relative "server/soak"

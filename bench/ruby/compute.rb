@@ -10,17 +10,17 @@ module Cases
 
     def run(...) = stream.with { super }
 
-    def fill_float = expect_computed(generate { CUDeviceArray.fill(:float, size / 4, 1.5) }.last, 1.5)
+    def fill_float = expect(generate { CUDeviceArray.fill(:float, size / 4, 1.5) }.last, 1.5)
 
-    def fill_double = expect_computed(generate { CUDeviceArray.fill(:double, size / 8, 1.1) }.last, 1.1)
+    def fill_double = expect(generate { CUDeviceArray.fill(:double, size / 8, 1.1) }.last, 1.1)
 
     def ascending
-      expect_computed(generate { CUDeviceArray.ascending(:float, size / 4) }.last, size / 4, within: size * 1e-6)
+      expect(generate { CUDeviceArray.ascending(:float, size / 4) }.last, size / 4, within: size * 1e-6)
     end
 
     def random
       sample = generate { CUDeviceArray.random(:float, size / 4, UNIT) }
-      expect_computed(sample.sum / sample.size, 0.5, within: 0.1)
+      expect(sample.sum / sample.size, 0.5, within: 0.1)
     end
 
     def gemm

@@ -1,7 +1,6 @@
 # frozen_string_literal: true
 
 require "sgc/cuda"
-require "sgc/cuda/simulator"
 
 # One cycle of the soak: it makes and uses an object of every class, and releases none of them.
 class Cycle
@@ -29,18 +28,16 @@ class Cycle
 
   # The classes that take microseconds to make.
   def light
-    launching do
-      arrays
-      host_memory
-      queues
-      stream_context
-      errors
-    end
+    arrays
+    host_memory
+    queues
+    stream_context
+    errors
   end
 
   # Those that take milliseconds.
   def medium
-    launching { kernels(CUModule.load_data(PTX).tap { |loaded| loaded.global_array("calls", :uint32).fill(1) }) }
+    kernels(CUModule.load_data(PTX).tap { |loaded| loaded.global_array("calls", :uint32).fill(1) })
     CUProgram.compile(SOURCE, arch: "sm_#{@device.arch_version / 10}").load if @libraries.include?(:nvrtc)
     slow_memory
     blas if @libraries.include?(:cublas)
@@ -57,8 +54,6 @@ class Cycle
   end
 
   private
-
-  def launching(&) = SGC::CU.simulated? ? CUSimulator.record(&) : yield
 
   def floats(size = ELEMENTS) = CUDeviceArray.zeros(:float, size)
 

@@ -39,7 +39,7 @@ module Cases
         yield
         time_one
       end
-      expect_computed(stream.with { @y.last }, 1 + (2 * count * launches_each))
+      expect(stream.with { @y.last }, 1 + (2 * count * launches_each))
     end
 
     def reset

@@ -1,7 +1,6 @@
 # frozen_string_literal: true
 
 require "sgc/cuda"
-require "sgc/cuda/simulator"
 
 # The gem's cases.
 module Cases
@@ -16,7 +15,7 @@ module Cases
     def run(name, count, size)
       @count = count
       @size = size
-      SGC::CU.simulated? ? CUSimulator.record { public_send(name) } : public_send(name)
+      public_send(name)
       @total
     end
 
@@ -45,8 +44,5 @@ module Cases
     def expect(actual, wanted, within: 0)
       raise "wrong result: #{actual} instead of #{wanted}" unless (actual - wanted).abs <= within
     end
-
-    # The simulated driver runs no kernel, so it has no result to check.
-    def expect_computed(...) = SGC::CU.simulated? || expect(...)
   end
 end

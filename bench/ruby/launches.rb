@@ -54,7 +54,7 @@ module Cases
       x, y = @vectors ||= stream.with { Array.new(2) { CUDeviceArray.fill(:float, 256, 1) } }
       stream.with { y.fill(1) }
       yield kernels.function("saxpy"), x, y, stream
-      expect_computed(stream.with { y.last }, 1 + (2 * launches))
+      expect(stream.with { y.last }, 1 + (2 * launches))
     end
 
     def launch_and_wait(saxpy, x, y, stream, awaited)

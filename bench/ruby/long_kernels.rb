@@ -31,9 +31,7 @@ module Cases
       owner.synchronize
     end
 
-    def while_busy(&)
-      return CUSimulator.hold(stream, &) if SGC::CU.simulated?
-
+    def while_busy
       kernels.function("spin").call(TIMEOUT_KERNEL_NS, grid: 1, block: 1, stream:)
       yield
     end

@@ -60,7 +60,7 @@ module Cases
           first = solver.x[0]
         end
       end
-      expect_computed(first, 1 + (count / 2))
+      expect(first, 1 + (count / 2))
     end
 
     private
@@ -70,7 +70,7 @@ module Cases
       scratch = kept(:scratch) { CUDeviceArray.new(:float, ELEMENTS) }
       solver.x.fill(1)
       clock { |left| yield solver, scratch, left }
-      expect_computed(solver.x.last, 1 + (count / 2))
+      expect(solver.x.last, 1 + (count / 2))
     end
   end
 end

@@ -22,7 +22,7 @@ answer do
   device = SGC::CU::CUDevice.get(0)
   device.select
   cuda = SGC::CU.driver_version.divmod(1000).then { |major, rest| "#{major}.#{rest / 10}" }
-  "#{device.name}, CUDA #{cuda}#{" (simulated: no kernel runs)" if SGC::CU.simulated?}"
+  "#{device.name}, CUDA #{cuda}"
 end
 
 groups = Cases::Group.subclasses.map(&:new)

@@ -1,7 +1,6 @@
 # frozen_string_literal: true
 
 require "sgc/cuda"
-require "sgc/cuda/simulator"
 
 # The parts of bench/server_soak.rb.
 module Server
@@ -20,7 +19,7 @@ module Server
     # `room` is the device memory left to requests. `payload` and `query` are Strings that all of them share.
     attr_reader :room, :payload, :query, :blas, :idle_moments
 
-    def self.create = SGC::CU.simulated? ? SimulatedMachine.new(400 * MIB) : new(4096 * MIB)
+    def self.create = new((SGC::CU.simulated? ? 400 : 4096) * MIB)
 
     def initialize(room)
       CUDevice.get(0).select
@@ -42,8 +41,6 @@ module Server
 
     def set(array, value, after: 0) = @set.call(array, array.size, value, (after * 1e9).round, grid: 1, block: 128)
 
-    def replay(graph) = graph.launch
-
     # Keeps kernels queued on the current stream for as long as the block is true.
     def keep_busy
       counter = CUDeviceArray.zeros(:int, 1)
@@ -63,43 +60,10 @@ module Server
 
     # The first call of a cuBLAS routine may hold the GVL, as the guarantees say.
     def warm_up
-      return unless SGC::CU.libraries[:cublas]
+      return unless SGC::CU.simulated? || SGC::CU.libraries[:cublas]
 
       @blas = CUBlas.new(CUStream.create(:NON_BLOCKING))
       @blas.gemm(*Array.new(3) { CUDeviceArray.zeros(:float, SIDE * SIDE) }, m: SIDE, n: SIDE, k: SIDE).to_a
-    end
-  end
-
-  # No kernel runs here, so nothing is added, and a held stream stands in for a delay.
-  class SimulatedMachine < Machine
-    def add(array, amount, after: 0)
-      hold(CUStream.current, after) if after.positive?
-      CUSimulator.record { super(array, amount) }
-      0
-    end
-
-    def replay(graph) = CUSimulator.record { super }
-
-    def keep_busy
-      while yield
-        hold(CUStream.current, BUSY_DEPTH * BUSY_SECONDS)
-        sleep BUSY_SECONDS
-        @idle_moments += 1 if CUStream.current.query
-      end
-    end
-
-    private
-
-    def warm_up = nil
-
-    def hold(stream, seconds)
-      begun = Queue.new
-      Thread.new do
-        CUSimulator.hold(stream) { begun.close && sleep(seconds) }
-      ensure
-        begun.close
-      end
-      begun.pop
     end
   end
 end

@@ -88,7 +88,7 @@ module Server
           added = add(array, 3)
         end
       end
-      step("replay") { @machine.replay(graph) }
+      step("replay") { graph.launch }
       expect_all(array, @token + added)
     end
 
