@@ -90,6 +90,21 @@ RSpec.describe "The sgc-cuda command" do
       )
     end
 
+    it "tries each library that there is" do
+      found = SGC::CU.libraries.values_at(:cublas, :cusparse).map { |library| library || SGC::CU.simulated? }
+      text = printed("doctor", env: no_nvrtc)
+
+      expect(verdicts(text).values_at("cuBLAS", "cuSPARSE")).to eq(found.map { _1 ? "ok" : "skip" })
+      expect(text.scan(/gave\s+the\s+right\s+result$/).size).to eq(found.count(&:itself))
+    end
+
+    it "warns about a library that gives a wrong result", :simulated do
+      breakage = "$VERBOSE = nil; CUBlas.define_method(:dot) { |*| 0.0 }; CUSparse.define_method(:spmv) { |*, y| y }"
+      text = printed("doctor", before: breakage, env: no_nvrtc)
+
+      expect(text.scan(/^warn +(\w+) +it gave a wrong result/).flatten).to eq(%w[cuBLAS cuSPARSE])
+    end
+
     it "fails without a driver, and still checks the compiler", :nvrtc, :simulated do
       result = command("doctor", env: no_driver)
 

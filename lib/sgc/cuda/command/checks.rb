@@ -31,7 +31,6 @@ module SGC
         PTX
         SQUARES_SOURCE = "__global__ void squares(int* out) { out[threadIdx.x] = threadIdx.x * threadIdx.x; }"
         HEADER_SOURCE = "#include <cuda_fp16.h>\n__global__ void one(__half* out) { *out = __float2half(1.0f); }"
-        OPTIONAL_LIBRARIES = { cublas: "cuBLAS", cusparse: "cuSPARSE", runtime: "CUDA runtime", magma: "MAGMA" }.freeze
 
         class << self
           def driver
@@ -67,7 +66,7 @@ module SGC
 
           # With a context, it also proves that the driver accepts what this NVRTC makes.
           def nvrtc
-            if CU.available? && CU::CUContext.current
+            if context?
               kernel = CU::CUModule.compile(SQUARES_SOURCE, cache: false).function("squares")
               verify(kernel)
             else
@@ -90,12 +89,34 @@ module SGC
             "#{directory} is private and writable"
           end
 
+          def cublas = computing_library(:cublas, 23) { CU::CUBlas.new.dot(floats(2, 3), floats(4, 5)) }
+
+          def cusparse
+            computing_library(:cusparse, [10, 12]) do
+              sparse = CU::CUSparse.new
+              sparse.spmv(sparse.csr(2, 2, [0, 1, 2], [1, 0], floats(2, 3)), floats(4, 5), floats(0, 0)).to_a
+            end
+          end
+
           def library(key)
             found = libraries[key] or raise Skipped, "not installed"
             found.values_at(:version, :path).compact.join(", at ")
           end
 
           private
+
+          def context? = CU.available? && CU::CUContext.current
+
+          def floats(*values) = CU::CUDeviceArray.from(:float, values)
+
+          # With a context, the block makes one call of the library.
+          def computing_library(key, expected)
+            found = CU.simulated? ? "simulated" : library(key)
+            return found unless context?
+            raise Failure, "it gave a wrong result" unless yield == expected
+
+            "#{found}, and gave the right result"
+          end
 
           def libraries = @libraries ||= CU.libraries
 

@@ -7,6 +7,11 @@ module SGC
       class Doctor
         Check = Struct.new(:label, :call, :required, :needs, :remedy, keyword_init: true)
 
+        OPTIONAL_LIBRARIES = {
+          "cuBLAS" => :cublas, "cuSPARSE" => :cusparse, "CUDA runtime" => %i[library runtime],
+          "MAGMA" => %i[library magma]
+        }.freeze
+
         CHECKS = [
           Check.new(label: "Driver", call: :driver, required: true,
                     remedy: "Install NVIDIA's driver for CUDA 12.0 or later, and see that nvidia-smi works."),
@@ -30,8 +35,8 @@ module SGC
           Check.new(label: "Cache", call: :cache,
                     remedy: "Set SGC_CUDA_CACHE_DIR to a folder that you own, with mode 700. Until then, each " \
                             "process compiles its kernels again."),
-          *Checks::OPTIONAL_LIBRARIES.map do |key, label|
-            Check.new(label:, call: [:library, key], remedy: "Reinstall the library, if your programs use it.")
+          *OPTIONAL_LIBRARIES.map do |label, call|
+            Check.new(label:, call:, remedy: "Reinstall the library, if your programs use it.")
           end
         ].freeze
 
