@@ -8,7 +8,7 @@ require "sgc/cuda"
 require_relative "support"
 include SGC::CU # rubocop:disable Style/MixinUsage
 
-SIDE = Example.size(180, "[SIDE]")
+SIDE = Example.size("[SIDE]", gpu: 180, simulated: 60)
 UNKNOWNS = SIDE * SIDE
 TOLERANCE = 1e-12
 

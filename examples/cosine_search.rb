@@ -79,7 +79,7 @@ end
 
 Dir.mktmpdir do |folder|
   path = ARGV.first if File.file?(ARGV.first.to_s)
-  count = path ? File.size(path) / ROW_BYTES : Example.size(1_000_000, "[COUNT | FILE]")
+  count = path ? File.size(path) / ROW_BYTES : Example.size("[COUNT | FILE]", gpu: 1_000_000, simulated: 5000)
   abort "#{path} is not rows of #{DIMENSIONS} floats" if path && (count.zero? || File.size(path) % ROW_BYTES != 0)
 
   CUDevice.get(0).select

@@ -1,35 +1,21 @@
 # frozen_string_literal: true
 
-# The gem's main job: devices, a context and its limits, the stack, peer access, a copy and a kernel.
+# The gem's main job: devices, a context and its limits, the stack, peer access, a copy and the README's kernel.
 
 require "sgc/cuda"
+require_relative "support"
 include SGC::CU # rubocop:disable Style/MixinUsage
 
-SQUARE = <<~PTX
-  .version 7.0
-  .target sm_52
-  .address_size 64
-  .visible .entry square(.param .u64 numbers) {
-    .reg .b32 %index, %value;
-    .reg .b64 %address;
-    ld.param.u64 %address, [numbers];
-    mov.u32 %index, %tid.x;
-    mad.wide.u32 %address, %index, 4, %address;
-    ld.u32 %value, [%address];
-    mul.lo.s32 %value, %value, %value;
-    st.u32 [%address], %value;
-    ret;
+SOURCE = <<~CUDA
+  __global__ void saxpy(float a, const float* x, float* y, int n) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n) y[i] += a * x[i];
   }
-PTX
+CUDA
 
 def show(title, result) = puts("#{title.ljust(24)}#{result}")
 
 def check(what, got, expected) = got == expected ? show(what, got) : abort("#{what}: #{got}, not #{expected}")
-
-unless SGC::CU.available? || ENV.key?("SGC_CUDA_DRIVER")
-  puts "No GPU was found, so this runs on the simulated driver."
-  ENV["SGC_CUDA_DRIVER"] = "simulated"
-end
 
 devices = CUDevice.all
 puts devices.map(&:summary), ""
@@ -60,10 +46,11 @@ other.destroy
 numbers = CUDeviceArray.from(:int, 1..8)
 check "Copied there and back", numbers.to_a, [*1..8]
 
-if SGC::CU.simulated?
-  show "Kernel", "left out: the simulated driver runs none"
-else
-  CUModule.load_data(SQUARE).function("square").launch_kernel(1, 1, 1, numbers.size, 1, 1, 0, nil, [numbers])
-  check "Squared by a kernel", numbers.to_a, [1, 4, 9, 16, 25, 36, 49, 64]
-end
+saxpy = CUModule.compile(SOURCE).function("saxpy")
+show "Compiled", saxpy.signature
+x = CUDeviceArray.ascending(:float, 1_000_000)
+y = CUDeviceArray.fill(:float, x.size, 1)
+saxpy.call(2, x, y, x.size, threads: x.size)
+show "y += 2 * x", "#{y.first(3).join(", ")} ... #{y.last}"
+Example.check("all #{y.size} values", y.to_a, Array.new(y.size) { |index| 1 + (2 * index) })
 context.destroy

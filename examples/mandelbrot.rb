@@ -10,7 +10,7 @@ require "zlib"
 require_relative "support"
 include SGC::CU # rubocop:disable Style/MixinUsage
 
-WIDTH = Example.size(2048, "[WIDTH [PATH]]")
+WIDTH = Example.size("[WIDTH [PATH]]", gpu: 2048, simulated: 512)
 HEIGHT = (WIDTH * 0.75).ceil
 PIXEL = 3.2 / WIDTH
 LEFT = -2.2

@@ -9,7 +9,7 @@ require "sgc/cuda"
 require_relative "support"
 include SGC::CU # rubocop:disable Style/MixinUsage
 
-BODIES = Example.size(2048, "[BODIES]")
+BODIES = Example.size("[BODIES]", gpu: 2048, simulated: 128)
 STEPS = 8
 REPLAYS = 12
 SOFTENING = 0.01

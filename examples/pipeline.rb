@@ -9,7 +9,7 @@ require "sgc/cuda"
 require_relative "support"
 include SGC::CU # rubocop:disable Style/MixinUsage
 
-CHUNK = Example.size(2_000_000, "[ELEMENTS_IN_A_CHUNK]")
+CHUNK = Example.size("[ELEMENTS_IN_A_CHUNK]", gpu: 2_000_000, simulated: 4000)
 CHUNKS = 16
 ROUNDS = 400
 

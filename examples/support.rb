@@ -1,11 +1,14 @@
 # frozen_string_literal: true
 
-# What the examples share that has nothing to do with the GPU.
+require "sgc/cuda"
+
+# What the examples share: a driver, a size, and checks of their results.
 module Example
   module_function
 
-  # The first argument, which lets an example run small: under compute-sanitizer, say.
-  def size(default, usage)
+  # The first argument. Without one, the simulated driver gets a size that suits a CPU.
+  def size(usage, gpu:, simulated:)
+    default = SGC::CU.simulated? ? simulated : gpu
     size = Integer(ARGV.fetch(0, default).to_s, 10, exception: false)
     size&.positive? ? size : abort("usage: ruby #{$PROGRAM_NAME} #{usage}")
   end
@@ -38,3 +41,9 @@ module Example
 end
 
 $stdout.sync = true
+
+# Asking leaves the driver uninitialised, so a program may still fork.
+unless ENV.key?("SGC_CUDA_DRIVER") || SGC::CU.available?
+  puts "No GPU was found, so this runs on the simulated driver."
+  ENV["SGC_CUDA_DRIVER"] = "simulated"
+end

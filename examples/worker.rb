@@ -9,7 +9,7 @@ require "sgc/cuda"
 require_relative "support"
 include SGC::CU # rubocop:disable Style/MixinUsage
 
-REQUESTS = Example.size(200, "[REQUESTS]")
+REQUESTS = Example.size("[REQUESTS]", gpu: 200, simulated: 50)
 THREADS = 4
 BINS = 256
 
@@ -47,9 +47,6 @@ def work(requests, replies)
   queue.close
   threads.each(&:join)
 end
-
-# Unlike other calls, this one leaves the driver uninitialised.
-abort "There is no GPU to serve from." unless SGC::CU.available?
 
 requests, to_worker = IO.pipe
 from_worker, replies = IO.pipe

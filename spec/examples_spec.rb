@@ -5,50 +5,61 @@ require "zlib"
 RSpec.describe "the examples" do
   def example_path(name) = File.join(Subprocess::ROOT, "examples", "#{name}.rb")
 
-  it "runs the demo" do
+  it "runs the demo, with the README's kernel", :nvrtc do
     result = ruby(example_path("demo"))
+    kernel = /^ *__global__.*?^  }$/m
 
     expect([result.err, result.status.exitstatus]).to eq(["", 0])
-    expect(result.out).to include("STACK_SIZE", "Copied there and back   [1, 2, 3, 4, 5, 6, 7, 8]")
-    expect(result.out).to include(SGC::CU.simulated? ? "left out" : "[1, 4, 9, 16, 25, 36, 49, 64]")
+    expect(result.out).to include("STACK_SIZE", "Copied there and back   [1, 2, 3, 4, 5, 6, 7, 8]",
+                                  "1.0, 3.0, 5.0 ... 1999999.0", "Matches the CPU: all 1000000 values")
+    expect(File.binread(example_path("demo"))).to include(File.binread("#{Subprocess::ROOT}/README.md")[kernel])
   end
 
-  it "gets the CPU's answer from each of the others", :gpu, :nvrtc do
-    checks = { "cosine_search" => 2, "mandelbrot" => 1, "pipeline" => 2, "nbody" => 1, "conjugate_gradients" => 1,
-               "worker" => 1 }
-    Dir.mktmpdir do |folder|
-      runs = checks.keys.to_h { |name| [name, Thread.new { ruby(example_path(name), env: { "TMPDIR" => folder }) }] }
-      outcomes = runs.transform_values(&:value).transform_values do |result|
-        [result.err, result.status.exitstatus, result.out.scan("Matches the CPU").size]
-      end
+  # For each: its checks, and a size for the simulated driver that takes several blocks. A GPU runs the default size.
+  others = { "cosine_search" => [2, 1100], "mandelbrot" => [1, 70], "pipeline" => [2, 1100], "nbody" => [1, 70],
+             "conjugate_gradients" => [1, 20], "worker" => [1, 20] }
 
-      expect(outcomes).to eq(checks.transform_values { |count| ["", 0, count] })
-    end
+  it "knows every example" do
+    expect(Dir[example_path("*")]).to match_array(["demo", "support", *others.keys].map { example_path(_1) })
   end
 
-  # The simulated driver accepts these programs' launches and runs none, so each must notice that its result is wrong.
-  describe "when no kernel runs", :nvrtc, :simulated do
-    def dry_run(name, *arguments)
-      program = "$0 = ARGV.shift; SGC::CU::CUSimulator.record { load $0 }"
-      ruby("-rsgc/cuda/simulator", "-e", program, example_path(name), *arguments)
-    end
-
-    %w[cosine_search pipeline nbody].each do |name|
-      it "reports a mismatch from #{name}" do
-        result = dry_run(name, "20")
-
-        expect([result.err, result.status.exitstatus]).to match([/\AMISMATCH in /, 1])
-      end
-    end
-
-    it "saves a well-formed picture from mandelbrot, and reports a mismatch" do
+  others.each do |name, (checks, size)|
+    it "gets the CPU's answer from #{name}", :nvrtc do
       Dir.mktmpdir do |folder|
-        result = dry_run("mandelbrot", "20", "#{folder}/set.png")
-        picture = File.binread("#{folder}/set.png")
+        result = ruby(example_path(name), *(size.to_s if SGC::CU.simulated?), env: { "TMPDIR" => folder })
+
+        expect([result.err, result.status.exitstatus, result.out.scan("Matches the CPU").size]).to eq(["", 0, checks])
+      end
+    end
+  end
+
+  it "saves a well-formed picture from mandelbrot", :nvrtc do
+    Dir.mktmpdir do |folder|
+      result = ruby(example_path("mandelbrot"), "20", "#{folder}/set.png")
+      picture = File.binread("#{folder}/set.png")
+
+      expect([result.err, result.status.exitstatus]).to eq(["", 0])
+      expect(picture.unpack("xa3x8a4N2")).to eq(["PNG", "IHDR", 20, 15])
+      expect(Zlib.inflate(picture[(picture.index("IDAT") + 4)...-16]).bytesize).to eq(21 * 15)
+    end
+  end
+
+  it "runs with no driver chosen, whether or not there is a GPU", :nvrtc do
+    result = ruby(example_path("worker"), "3", env: { "SGC_CUDA_DRIVER" => nil })
+
+    expect([result.err, result.status.exitstatus, result.out]).to match(["", 0, include("Matches the CPU")])
+  end
+
+  # A recording runs no kernel, so each program must notice that its result is wrong.
+  describe "when no kernel runs", :nvrtc, :simulated do
+    %w[demo cosine_search mandelbrot pipeline nbody].each do |name|
+      it "reports a mismatch from #{name}" do
+        program = "$0 = ARGV.shift; SGC::CU::CUSimulator.record { load $0 }"
+        result = Dir.mktmpdir do |folder|
+          ruby("-rsgc/cuda/simulator", "-e", program, example_path(name), "20", env: { "TMPDIR" => folder })
+        end
 
         expect([result.err, result.status.exitstatus]).to match([/\AMISMATCH in /, 1])
-        expect(picture.unpack("xa3x8a4N2")).to eq(["PNG", "IHDR", 20, 15])
-        expect(Zlib.inflate(picture[(picture.index("IDAT") + 4)...-16]).bytesize).to eq(21 * 15)
       end
     end
 

@@ -24,6 +24,7 @@ jobs:
       - uses: Swatinem/rust-cache@v2
         with:
           key: ruby-${{ matrix.ruby }}
+      - run: bin/demo
       - run: bin/test
       - name: Run the specs on M:N threads
         if: matrix.ruby == '4.0'

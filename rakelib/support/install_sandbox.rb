@@ -52,8 +52,9 @@ class InstallSandbox
 
   def run_installed_gem
     ruby "-e", LOADS_FROM_HERE
-    ruby "examples/demo.rb"
-    ruby File.join(@bin, "sgc-cuda"), "info"
+    # None of these needs NVRTC.
+    ruby "examples/conjugate_gradients.rb", "10"
+    %w[info doctor].each { |command| ruby File.join(@bin, "sgc-cuda"), command }
   end
 
   private
