@@ -10,7 +10,7 @@ Gem::Specification.new do |spec|
   spec.summary = "CUDA for Ruby: contexts, memory, kernels, streams and graphs"
   spec.description = <<~TEXT
     Runs NVIDIA GPUs from Ruby through a Rust extension over the CUDA driver API. Compiles kernels at run time,
-    checks each launch, and has a simulated driver for machines with no GPU. Needs no CUDA toolkit to build.
+    checks each launch, and has a simulated driver that runs them with no GPU. Needs no CUDA toolkit to build.
   TEXT
   spec.required_ruby_version = ">= 3.1"
   spec.metadata["rubygems_mfa_required"] = "true"

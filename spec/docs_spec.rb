@@ -22,6 +22,26 @@ RSpec.describe "the docs" do
     expect(runs.transform_values(&:value).reject { |_, outcome| outcome == ["", 0] }).to eq({})
   end
 
+  describe "the spec file in docs/testing.md", :nvrtc do
+    let(:code) { pages.values.flat_map(&:examples).select(&:spec_file?).map(&:code).join }
+
+    def run_spec(code)
+      Dir.mktmpdir do |folder|
+        File.write("#{folder}/kernel_spec.rb", code)
+        result = ruby("-rrspec/autorun", "kernel_spec.rb", chdir: folder, env: { "SPEC_OPTS" => nil })
+        [result.out, result.status.exitstatus]
+      end
+    end
+
+    it "passes" do
+      expect(run_spec(code)).to match([/^2 examples, 0 failures$/, 0])
+    end
+
+    it "finds the race in its kernel without the barrier", :simulated do
+      expect(run_spec(code.sub("__syncthreads();", ""))).to match([/HazardError:.* races with /m, 1])
+    end
+  end
+
   it "has links that resolve" do
     expect(pages.transform_values(&:broken_links).reject { |_, links| links.empty? }).to eq({})
   end
@@ -49,6 +69,13 @@ RSpec.describe "the docs" do
       outcome = with_page("```ruby\n1 / 1 # raises ZeroDivisionError\n```\n") { run_page(_1) }
 
       expect(outcome).to match([/page.md:2: expected ZeroDivisionError, but nothing was raised$/, 1])
+    end
+
+    it "notices a wrong message, and keeps count of the lines" do
+      claims = %w[0 1].map { |number| "1 / 0 # raises ZeroDivisionError\n#   divided\n#   by #{number}\n" }
+      outcome = with_page("```ruby\n#{claims.join}```\n") { run_page(_1) }
+
+      expect(outcome).to match([/page.md:5: expected "divided by 1", got "divided by 0"$/, 1])
     end
 
     it "notices a link to a missing file or heading" do

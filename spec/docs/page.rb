@@ -2,9 +2,14 @@
 
 # The Ruby examples and the links of one Markdown page. docs/testing.md explains the comments that mark examples.
 class DocsPage
-  Example = Struct.new(:code, :line, :mark)
+  Example = Struct.new(:code, :line, :mark) do
+    def spec_file? = mark == "spec file"
 
-  MARKS = [nil, "needs a GPU", "needs the simulator", "fragment"].freeze
+    # Whether it stays out of the scope that the page's other examples share.
+    def apart? = spec_file? || mark == "fragment"
+  end
+
+  MARKS = [nil, "needs the simulator", "spec file", "fragment"].freeze
   EXAMPLE = /^(?:<!-- (?<mark>[^\n]*) -->\n)?```ruby\n(?<code>.*?)^```$/m
   FENCE = /^```.*?^```$/m
 

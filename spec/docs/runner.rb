@@ -10,49 +10,40 @@ require_relative "page"
 
 # Turns the `# =>` and `# raises` comments of examples into checks.
 module DocsRunner
-  CLAIM = /^(?<code>.*\S) +# (?:=> (?<value>.*)|raises (?<error>[\w:]+))$/
-  LITERAL = /\A(?>"[^"\\]*"|-?\d[\d_]*(?:\.\d+)?|:\w+|\w+:|true|false|nil|=>|[\[\]{}, ])+\z/
+  CLAIM = /^(?<code>.*\S) +# (?:=> (?<value>.*)|raises (?<error>[\w:]+)(?<message>(?:\n *#   .*)*))$/
 
   class << self
     def run(page)
       page.examples.each do |example|
-        next RubyVM::InstructionSequence.compile(example.code, page.path) if example.mark == "fragment"
+        # docs_spec.rb runs a spec file.
+        next RubyVM::InstructionSequence.compile(example.code, page.path) if example.apart?
 
-        @dry = example.mark == "needs a GPU" && SGC::CU.simulated?
-        code = example.code.gsub(CLAIM) { with_check(Regexp.last_match) }
-        accepting_launches { TOPLEVEL_BINDING.eval(code, page.path, example.line) }
+        TOPLEVEL_BINDING.eval(example.code.gsub(CLAIM) { with_check(Regexp.last_match) }, page.path, example.line)
       end
     end
 
     def value(actual, expected)
-      return if @dry || actual.inspect == expected.inspect
-
-      abort "#{place}: expected #{expected.inspect}, got #{actual.inspect}"
+      abort "#{place}: expected #{expected.inspect}, got #{actual.inspect}" unless actual.inspect == expected.inspect
     end
 
-    def error(expected)
+    def error(expected, message)
       yield
-    rescue expected
-      nil
+    rescue expected => e
+      abort "#{place}: expected #{message.inspect}, got #{e.message.inspect}" unless ["", e.message].include?(message)
     else
       abort "#{place}: expected #{expected}, but nothing was raised"
     end
 
     private
 
-    def place = caller_locations(2, 1).first.then { |location| "#{location.path}:#{location.lineno}" }
+    def place = caller_locations.find { _1.path != __FILE__ }.then { |location| "#{location.path}:#{location.lineno}" }
 
+    # It takes as many lines as the claim did, so that later ones keep their numbers.
     def with_check(claim)
-      return "DocsRunner.error(#{claim[:error]}) { #{claim[:code]} }" if claim[:error]
+      return "DocsRunner.value((#{claim[:code]}), (#{claim[:value]}))" if claim[:value]
 
-      LITERAL.match?(claim[:value]) ? "DocsRunner.value((#{claim[:code]}), #{claim[:value]})" : claim[0]
-    end
-
-    def accepting_launches(&)
-      @dry ? SGC::CU::CUSimulator.record(&) : yield
-    rescue SGC::CU::CUNotSupportedError => e
-      # Not even a recording accepts these, so a dry run ends there.
-      raise unless @dry && e.message.match?(/cannot run (cuBLAS|cuSPARSE)/)
+      lines = claim[:message].scan(/#   (.*)/).flatten
+      "DocsRunner.error(#{claim[:error]}, #{lines.join(" ").dump}) { #{claim[:code]} }#{"\n" * lines.size}"
     end
   end
 end
