@@ -45,6 +45,14 @@ RSpec.describe "The simulated driver" do
       end
     end
 
+    it "runs the PTX of any NVRTC 13, though it is newer than the driver" do
+      out = CUDeviceArray.zeros(:int, 1)
+      newer = File.read(fixture("kernels.ptx")).sub(".version 8.0", ".version 9.5")
+      CUModule.load_data(newer).function("read_answer").call(out, threads: 1)
+
+      expect(out.to_a).to eq([42])
+    end
+
     it "refuses a cubin" do
       expect { CUModule.load(fixture("kernels.sm_90.cubin")) }.to raise_error(CUNoBinaryForGPUError)
     end

@@ -106,7 +106,8 @@ fn compile(image: &[u8]) -> Result<(Program, usize), Refusal> {
         return Err((NO_BINARY_FOR_GPU, "The simulated driver loads only PTX".to_owned()));
     }
     let (version, line) = ptx::version(image).ok_or((INVALID_IMAGE, String::new()))?;
-    if let Some((major, minor)) = version.filter(|&version| version > NEWEST_VERSION) {
+    // A GPU gets a cubin from a later NVRTC of the same major version. This driver gets its PTX, so it must take that.
+    if let Some((major, minor)) = version.filter(|&(major, _)| major > NEWEST_VERSION.0) {
         let reason = format!(
             "Unsupported .version {major}.{minor}; current version is '{}.{}'",
             NEWEST_VERSION.0, NEWEST_VERSION.1
