@@ -235,8 +235,10 @@ RSpec.describe "A launch's shape", :nvrtc do
     launch = -> { CUSimulator.record { 100.times { report.call(out, threads: 1) } } }
     launch.call
 
-    # Collecting a stream records an event too.
+    # Collecting a stream records an event too, at the latest in the first launch after the releases.
     GC.start
+    CUDevice.malloc(1).free
+    launch.call
     expect(&launch).not_to(change { native.calls("cuEventRecord") })
   end
 

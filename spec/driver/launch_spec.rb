@@ -63,8 +63,10 @@ RSpec.describe "Launches" do
         50.times { saxpy.launch_kernel(1, 1, 1, 1, 1, 1, 0, nil, arguments) }
         GC.stat(:total_allocated_objects) - before
       end
-      # Collecting a stream records an event too.
+      # Collecting a stream records an event too, at the latest in the first launch after the releases.
       GC.start
+      CUDevice.malloc(1).free
+      allocated.call
       expect { 3.times { allocated.call } }.not_to(change { native.calls("cuEventRecord") })
       expect(Array.new(3) { allocated.call }.min).to eq(0)
     end
