@@ -57,7 +57,7 @@ RSpec.describe "A fault of a simulated kernel", :simulated do
     "trap;" => ["LaunchFailed", "a trap"],
     "bar.sync 0, 64;" => ["LaunchFailed", "a barrier that can never complete: 1 thread waits here"],
     "mov.u32 a, 16; bar.sync a;" => ["IllegalInstruction", "barrier 16"],
-    "call endless;" => ["HardwareStack", "a call of endless at a depth of 4,097"],
+    "call endless;" => ["HardwareStack", "a call of endless at a depth of 257"],
     "alloca.u64 y, 0x100000000;" => ["HardwareStack", "an alloca of 4,294,967,296 bytes"],
     "P: .callprototype _ (); call x, P;" => ["InvalidPC", "which is the address of no function"],
     "T: .branchtargets L; L: brx.idx 1, T;" => ["InvalidPC", "entry 1 of a table of 1"],
@@ -71,6 +71,14 @@ RSpec.describe "A fault of a simulated kernel", :simulated do
         .extern .func (.param .b64 p) malloc(.param .b64 n); .extern .func free(.param .b64 p);
       PTX
       expect(fault_of(kernel)).to match([error, start_with("k (line ").and(include(words))])
+    end
+  end
+
+  it "lets calls go deeper in a context with a larger stack" do
+    CUContext.create(device) do
+      CUContext.set_limit(:STACK_SIZE, 8192)
+      kernel = assemble("call endless;", before: ".func endless() { call endless; }")
+      expect(fault_of(kernel).last).to include("at a depth of 2,049")
     end
   end
 
@@ -134,7 +142,12 @@ RSpec.describe "A fault of a simulated kernel", :simulated do
       expect { kernels.function("spared").call(threads: 1) && CUContext.synchronize }.not_to raise_error
     end
 
-    ["wgmma.fence.sync.aligned;", "mov.u32 a, %clusterid.x;", "mapa.shared::cluster.u32 a, a, 1;",
+    it "is named with its special register" do
+      expect { assemble("mov.u32 a, %clusterid.x;").call(nil, threads: 1) }
+        .to raise_error(CUNotSupportedError, /mov.u32 with %clusterid.x \(line 5/)
+    end
+
+    ["wgmma.fence.sync.aligned;", "mapa.shared::cluster.u32 a, a, 1;",
      "tex.1d.v4.s32.s32 {a, a, a, a}, [x, {b}];",
      "cp.async.bulk.tensor.1d.global.shared::cta.bulk_group [x, {a}], [b];"].each do |body|
       it "includes #{body}" do

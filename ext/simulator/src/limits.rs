@@ -23,6 +23,10 @@ pub struct Limits([usize; 9]);
 impl Limits {
     pub const DEFAULT: Self = Self([1024, 8_650_752, 8 << 20, 0, 2048, 64, 11_796_480, SHARED_PER_BLOCK_OPT_IN, 0]);
 
+    pub fn stack(&self) -> usize {
+        self.0[STACK_SIZE as usize]
+    }
+
     pub fn printf_buffer(&self) -> usize {
         self.0[PRINTF_FIFO_SIZE as usize]
     }

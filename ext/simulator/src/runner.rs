@@ -79,6 +79,7 @@ impl Machine {
             is_checked: !checks.is_empty(),
             multiprocessors: MULTIPROCESSORS,
             resident_blocks: kernel.resident_blocks,
+            stack_limit: context.limits.stack(),
             output_limit: context.limits.printf_buffer(),
             memory_limit: MEMORY_LIMIT,
         });

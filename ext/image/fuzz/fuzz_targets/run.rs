@@ -9,4 +9,4 @@
 
 mod running;
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| _ = running::run(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| drop(running::run(bytes)));

@@ -60,6 +60,7 @@ pub fn run(text: &[u8]) -> Option<Vec<Result<bool, Fault>>> {
             is_checked: true,
             multiprocessors: 2,
             resident_blocks: 2,
+            stack_limit: 1024,
             output_limit: 1024,
             memory_limit: 16 << 20,
         };

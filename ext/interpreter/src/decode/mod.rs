@@ -271,7 +271,14 @@ impl<'a> Decoder<'a> {
             Ok(guard) => self.append(guard, site),
             Err(Problem::Invalid(reason)) => return Err(format!("{reason} in instruction '{}'", source.opcode)),
             Err(Problem::Unsupported) => {
-                self.needs.unsupported.get_or_insert_with(|| (format!("the instruction {}", source.opcode), site));
+                let special = source.operands.iter().find_map(|operand| match *operand {
+                    Operand::Name(name) if name.starts_with('%') && self.lookup(name).is_none() => {
+                        Some(format!(" with {name}"))
+                    }
+                    _ => None,
+                });
+                let what = format!("the instruction {}{}", source.opcode, special.unwrap_or_default());
+                self.needs.unsupported.get_or_insert((what, site));
                 self.output.code.push(Instruction { op: Op::Control(Control::Trap), guard: None, site });
             }
         }

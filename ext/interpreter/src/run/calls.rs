@@ -9,8 +9,10 @@ use crate::code::{Call, Callee, Control, Op, Slot};
 use crate::registers::{LANES, Mask, first_lane, lanes};
 use crate::report::{FaultKind, bytes, grouped};
 
-/// A GPU's stack of 1 KiB ends far sooner, unless a program asks for more.
-const MAX_DEPTH: usize = 4096;
+/// Only a GPU's compiler knows what a call takes of its stack. No call takes as little as this.
+const LEAST_FRAME: usize = 4;
+/// Calls that do not recurse get a stack that fits them, whatever the limit.
+const LEAST_DEPTH: usize = 256;
 const FRAME_ALIGNMENT: usize = 32;
 
 pub type Value = SmallVec<[u8; 16]>;
@@ -55,7 +57,9 @@ impl Turn<'_> {
         let caller = &self.warp.frames[path.frame];
         let (depth, base) = (caller.depth + 1, caller.top.map(|top| top.next_multiple_of(FRAME_ALIGNMENT)));
         let top = [0, 1].map(|stack| base[stack] + function.frame[stack]);
-        if depth > MAX_DEPTH || top.iter().any(|&top| top > Stack::LIMIT) {
+        if depth > LEAST_DEPTH.max(self.grid.launch.stack_limit / LEAST_FRAME)
+            || top.iter().any(|&top| top > Stack::LIMIT)
+        {
             let (depth, size) = (grouped(depth as u64), bytes((top[0] + top[1]) as u64));
             let what = format!("a stack overflow: a call of {} at a depth of {depth}, with {size} of stack", name());
             return stop(FaultKind::StackOverflow, lane, what);

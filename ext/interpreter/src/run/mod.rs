@@ -49,6 +49,8 @@ pub struct Launch {
     pub multiprocessors: usize,
     /// The most blocks that the device runs at once.
     pub resident_blocks: usize,
+    /// The bytes of stack that the device would give to a thread, which bound how deep calls may go.
+    pub stack_limit: usize,
     /// How much of `printf`'s output is kept: the latest.
     pub output_limit: usize,
     /// The host memory that registers, stacks, shared memory and checking may take.
