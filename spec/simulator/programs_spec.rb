@@ -56,6 +56,10 @@ RSpec.describe "Kernels in CUDA C++", :nvrtc do
   { language: [language, 64], groups: [groups, 128], cub: [cub, 128] }.each do |file, (table, threads)|
     table.each do |name, expected|
       it "computes #{name.to_s.tr("_", " ")}, from #{file}.cu" do
+        if file == :cub && SGC::CU.libraries[:nvrtc][:version].to_i < 13
+          skip "CUDA 12's CUB may need the host's headers"
+        end
+
         expect(checked { result_of(kernel(file, name), threads) }).to eq(Array.new(threads, &expected))
       end
     end
