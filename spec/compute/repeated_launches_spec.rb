@@ -1,6 +1,5 @@
 # frozen_string_literal: true
 
-# A launch like the kernel's last one skips most checks. Whatever has changed since then must still count.
 RSpec.describe "A launch after several identical ones" do
   let!(:saxpy) { kernels.function("saxpy") }
   let!(:x) { CUDeviceArray.fill(:float, 4, 1) }
@@ -8,14 +7,6 @@ RSpec.describe "A launch after several identical ones" do
   let!(:params) { [2, x, y, 4] }
   let!(:stream) { CUStream.create(:NON_BLOCKING) }
   let!(:other) { CUStream.create(:NON_BLOCKING) }
-
-  # A collection makes the next launch a fully checked one, which would hide a mistake.
-  around do |example|
-    GC.disable
-    example.run
-  ensure
-    GC.enable
-  end
 
   def bytes(a, x, y, n) = [a, x.address, y.address, n].pack("fx4QQl")
 
@@ -337,6 +328,16 @@ RSpec.describe "A launch after several identical ones" do
     end
 
     def launch_numbered(number) = saxpy.launch_kernel(1, 1, 1, 4, 1, 1, 0, nil, params.fill(number, 0, 1))
+
+    it_behaves_like "a checked launch"
+  end
+
+  describe "through bind" do
+    def launch(list = params, function: saxpy, grid: 1, block: 4, **options)
+      ((@bound ||= {})[[function, grid, block, options]] ||= function.bind(grid:, block:, **options)).call(*list)
+    end
+
+    def launch_numbered(number) = (@numbered ||= saxpy.bind(grid: 1, block: 4)).call(number, x, y, 4)
 
     it_behaves_like "a checked launch"
   end

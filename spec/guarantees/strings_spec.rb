@@ -53,6 +53,28 @@ RSpec.describe "A String in transit" do
         end
       end
 
+      it "stays apart from the copies that are made of it during its upload" do
+        string = own_copy
+        copies = nil
+        upload(string) { copies = [string.dup, string.encode, string * 1, string.ljust(1), string[1..]] }
+        string.setbyte(1, ~string.getbyte(1))
+        churn(size) if string.clear
+
+        expect(copies == [*[bytes] * 4, bytes[1..]]).to be(true)
+      end
+
+      it "lets its download be killed while another thread reads into it" do
+        string = "x" * size
+        IO.pipe do |reader, writer|
+          held(stream) do
+            download = waiter { array.read(into: string, stream:) }
+            reading = waiter { reader.read(4, string) }
+
+            expect([download.kill.value, writer.write("text") && reading.value]).to eq([nil, "text"])
+          end
+        end
+      end
+
       it "is uploaded by two threads, one of which is killed" do
         string = own_copy
         upload(string) { waiter { array.write(string, stream:) }.kill.join && string.clear }

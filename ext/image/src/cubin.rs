@@ -7,7 +7,7 @@ use object::elf::{self, FileHeader64, ProgramHeader64, SectionHeader64};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, SectionTable, Sym};
 
 use crate::error::extent;
-use crate::layout::{self, Layout};
+use crate::layout::{self, Recorded};
 use crate::{Format, Global, ImageError, Kernel, Symbols};
 
 pub(crate) const MAGIC: [u8; 4] = elf::ELFMAG;
@@ -111,7 +111,8 @@ fn symbols(sections: &Sections, bytes: &[u8]) -> Result<Option<Symbols>, ImageEr
         let name = String::from_utf8_lossy(name).into_owned();
         let kind = symbol.st_type();
         if kind == elf::STT_FUNC && symbol.st_other().0 & ENTRY_FLAG != 0 {
-            symbols.kernels.push(Kernel { symbol: name, parameters: None, layout: layouts.remove(&home.0) });
+            let Recorded { layout, required_block } = layouts.remove(&home.0).unwrap_or_default();
+            symbols.kernels.push(Kernel { symbol: name, parameters: None, layout, required_block });
         } else if (kind == elf::STT_OBJECT || kind.0 == SYMBOL_CUDA_OBJECT) && section_names.holds_variables(section) {
             symbols.add_global(Global { symbol: name, size: symbol.st_size(LE) as usize });
         }
@@ -119,8 +120,8 @@ fn symbols(sections: &Sections, bytes: &[u8]) -> Result<Option<Symbols>, ImageEr
     Ok(Some(symbols))
 }
 
-/// The layouts that can be read, by the index of the section with the kernel's code.
-fn layouts(sections: &Sections, bytes: &[u8]) -> Result<HashMap<usize, Layout>, ImageError> {
+/// The records that can be read, by the index of the section with the kernel's code.
+fn layouts(sections: &Sections, bytes: &[u8]) -> Result<HashMap<usize, Recorded>, ImageError> {
     let mut layouts = HashMap::new();
     // Sections may overlap as names do.
     let mut budget = bytes.len();

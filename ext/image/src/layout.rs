@@ -15,6 +15,7 @@ const SMALL_ARGUMENTS: usize = 4352;
 
 /// A record of this format has its length where the others have their value.
 const FORMAT_WITH_PAYLOAD: u8 = 4;
+const REQUIRED_BLOCK: u8 = 0x10;
 const PARAMETER: u8 = 0x17;
 const LARGE_PARAMETER: u8 = 0x45;
 const ARGUMENT_BYTES: u8 = 0x19;
@@ -57,10 +58,17 @@ pub(crate) fn is_portable(layout: &[(usize, usize)]) -> bool {
     layout.iter().all(|(_, size)| size % (2 * COMMON_ALIGNMENT) != 0)
 }
 
-/// Reads a kernel's `.nv.info` section. `None` unless its records account for all the argument bytes, in order.
-pub(crate) fn recorded(mut records: &[u8]) -> Option<Layout> {
+/// What a kernel's `.nv.info` section tells.
+#[derive(Default)]
+pub(crate) struct Recorded {
+    /// `None` unless the records account for all the argument bytes, in order.
+    pub layout: Option<Layout>,
+    pub required_block: Option<[u32; 3]>,
+}
+
+pub(crate) fn recorded(mut records: &[u8]) -> Option<Recorded> {
     let number = |low, high| usize::from(u16::from_le_bytes([low, high]));
-    let (mut found, mut argument_bytes) = (Vec::new(), 0);
+    let (mut found, mut argument_bytes, mut required_block) = (Vec::new(), 0, None);
     while let Some((&[format, attribute, low, high], rest)) = records.split_first_chunk() {
         let value = number(low, high);
         let (payload, rest) = rest.split_at_checked(if format == FORMAT_WITH_PAYLOAD { value } else { 0 })?;
@@ -70,6 +78,7 @@ pub(crate) fn recorded(mut records: &[u8]) -> Option<Layout> {
             PARAMETER => found.push((field(4)?, field(6)?, field(10)? >> 2)),
             LARGE_PARAMETER => found.push((field(4)?, field(6)?, field(8)?)),
             ARGUMENT_BYTES => argument_bytes = value,
+            REQUIRED_BLOCK => required_block = Some([field(0)?, field(4)?, field(8)?].map(|it| it as u32)),
             _ => {}
         }
     }
@@ -77,5 +86,6 @@ pub(crate) fn recorded(mut records: &[u8]) -> Option<Layout> {
     let numbered = found.iter().enumerate().all(|(index, &(ordinal, ..))| ordinal == index);
     let layout: Layout = found.into_iter().map(|(_, offset, size)| (offset, size)).collect();
     let apart = layout.windows(2).all(|pair| end_of(&pair[..1]) <= pair[1].0);
-    (numbered && apart && end_of(&layout) == argument_bytes).then_some(layout)
+    let layout = (numbered && apart && end_of(&layout) == argument_bytes).then_some(layout);
+    Some(Recorded { layout, required_block })
 }

@@ -75,6 +75,8 @@ pub struct Kernel {
     pub parameters: Option<Vec<PtxParameter>>,
     /// Each parameter's offset and size, as a cubin records them.
     pub layout: Option<Vec<(usize, usize)>>,
+    /// The only block that it can run with, if it says so.
+    pub required_block: Option<[u32; 3]>,
 }
 
 /// A `__device__`, `__constant__` or `__managed__` variable in an image.

@@ -181,7 +181,7 @@ fn refuses_a_cubin_that_points_outside_itself() {
 
 #[test]
 fn refuses_names_that_multiply_in_memory() {
-    let kernel = |symbol: String| Kernel { symbol, parameters: None, layout: None };
+    let kernel = |symbol: String| Kernel { symbol, parameters: None, layout: None, required_block: None };
     let kernels = ["k".repeat(1000), "a".into(), "b".into()].map(kernel).to_vec();
     let bytes = cubin(&Symbols { kernels, globals: Vec::new() }, NOBITS);
     let first_name = 12_u32.to_le_bytes();
@@ -211,7 +211,10 @@ fn refuses_a_fatbin_that_points_outside_itself() {
 fn any_symbols() -> impl Strategy<Value = Symbols> {
     (vec("[a-z_]{1,20}", 0..5), btree_map("[A-Z]{1,20}", 0..1_usize << 30, 0..5)).prop_map(|(kernels, globals)| {
         Symbols {
-            kernels: kernels.into_iter().map(|symbol| Kernel { symbol, parameters: None, layout: None }).collect(),
+            kernels: kernels
+                .into_iter()
+                .map(|symbol| Kernel { symbol, parameters: None, layout: None, required_block: None })
+                .collect(),
             globals: globals.into_iter().map(|(symbol, size)| Global { symbol, size }).collect(),
         }
     })

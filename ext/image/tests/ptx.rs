@@ -135,7 +135,7 @@ proptest! {
                 parameters.push(PtxParameter { class, size: end - offset, alignment: size, offset });
             }
             text += &format!(".visible .entry k{index} ( {} ) {{ ret ; }} ", list.join(" , "));
-            expected.kernels.push(Kernel { symbol: format!("k{index}"), parameters: Some(parameters), layout: None });
+            expected.kernels.push(Kernel { symbol: format!("k{index}"), parameters: Some(parameters), layout: None, required_block: None });
         }
         for (index, values) in variables.iter().enumerate() {
             let list: Vec<_> = values.iter().map(i16::to_string).collect();

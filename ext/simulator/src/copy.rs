@@ -10,7 +10,7 @@ use crate::machine::{initialized, wait};
 use crate::memory::READ_WRITE;
 use crate::misuse;
 use crate::queue::Work;
-use crate::status::{INVALID_VALUE, Status, require};
+use crate::status::{INVALID_VALUE, STREAM_CAPTURE_UNSUPPORTED, Status, require};
 
 const SMALL_UPLOAD: usize = 64 << 10;
 
@@ -129,6 +129,7 @@ pub fn between_peers(
     for context in [to_context, from_context] {
         initialized()?.contexts.get(context)?;
     }
+    require(initialized()?.target(stream)?.capture.is_none(), STREAM_CAPTURE_UNSUPPORTED)?;
     transfer((to, Expect::Device), (from, Expect::Device), bytes, stream)
 }
 

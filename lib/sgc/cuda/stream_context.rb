@@ -50,7 +50,7 @@ module SGC
           return made unless block
 
           # A child forked inside the block leaves it through here, and has nothing to release.
-          Internal.ensuring(-> { made.destroy unless Native.forked? }) { made.with(&block) }
+          Internal.bracket(-> { made }, ->(owned) { owned.destroy unless Native.forked? }) { made.with(&block) }
         end
 
         # @param device [CUDevice, Integer, nil]
@@ -160,10 +160,9 @@ module SGC
         return if destroyed?
 
         device.select if CUStreamContext.current.equal?(self)
-        parts = @parts
-        @parts = nil
-        owned = parts.values_at(:event, :aux_stream, *(:stream unless @borrowed)).compact
-        Internal.ensuring(-> { owned.each(&:destroy) }) { parts[:workspace]&.clear }
+        owned = [:event, :aux_stream, *(:stream unless @borrowed)]
+        release = ->(parts) { parts.values_at(*owned).compact.each(&:destroy) }
+        Internal.bracket(-> { @parts.to_h.tap { @parts = nil } }, release) { |parts| parts[:workspace]&.clear }
         nil
       end
 

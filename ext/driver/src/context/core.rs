@@ -192,7 +192,8 @@ impl Core {
             }
             Some(result) => result.map(|()| true),
             None => {
-                self.catch_up();
+                // It may be waiting for a capture whose end was put off, in any context.
+                runtime.tidy();
                 Ok(runtime.captures.get() > 0)
             }
         })

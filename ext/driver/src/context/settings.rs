@@ -6,7 +6,7 @@ use cudarc::driver::sys::CUlimit::CU_LIMIT_STACK_SIZE;
 
 use super::{Context, Core};
 use crate::error::{Attempt, Lazy, output};
-use crate::{Result, api, code};
+use crate::{Result, api};
 
 impl Core {
     #[inline]
@@ -16,28 +16,31 @@ impl Core {
         output(|it| unsafe { api::cuCtxGetLimit(it, limit) }).to(Lazy(|| format!("read limit {name}")))
     }
 
-    fn set_limit(&self, limit: u32, name: String, value: usize) -> Result<()> {
+    /// Runs `change` in the context, at a moment when that does not block.
+    fn change_limit<T: Send + 'static>(&self, change: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
         self.check()?;
         let gate = self.gate.clone();
-        let set = self.runtime().run(move || {
+        let changed = self.runtime().run(move || {
             let _lull = gate.lull_now();
-            // SAFETY: no pointers are involved.
-            gate.visit(|| unsafe { api::cuCtxSetLimit(limit, value) }.to(format_args!("set limit {name} to {value}")))
+            gate.visit(change)
         });
         self.stack_bytes.set(0);
-        set
+        changed
     }
 
     /// Raises the stack limit as a launch would, which blocks for that until the running kernels end.
     pub fn reserve_stack(&self, bytes: u32) -> Result<()> {
-        const NAME: &str = "STACK_SIZE";
-        let known = self.limit(CU_LIMIT_STACK_SIZE as u32, &NAME)?.min(u32::MAX as usize) as u32;
+        const STACK: u32 = CU_LIMIT_STACK_SIZE as u32;
+        let known = self.limit(STACK, &"STACK_SIZE")?.min(u32::MAX as usize) as u32;
         if known < bytes {
-            match self.set_limit(CU_LIMIT_STACK_SIZE as u32, NAME.into(), bytes as usize) {
-                // The launch is refused too, and in its own words.
-                Err(error) if matches!(error.code(), Some(code::INVALID_VALUE | code::OUT_OF_MEMORY)) => {}
-                set => set?,
-            }
+            // SAFETY: the first call writes one size. If either fails the launch does too, and in its own words.
+            self.change_limit(move || unsafe {
+                // Another thread may have raised it further meanwhile.
+                if output(|it| api::cuCtxGetLimit(it, STACK)).is_ok_and(|now| now < bytes as usize) {
+                    _ = api::cuCtxSetLimit(STACK, bytes as usize);
+                }
+                Ok(())
+            })?;
         }
         self.stack_bytes.set(known.max(bytes));
         Ok(())
@@ -63,7 +66,9 @@ impl Context {
     }
 
     pub fn set_limit(&self, limit: u32, name: String, value: usize) -> Result<()> {
-        self.core.set_limit(limit, name, value)
+        // SAFETY: no pointers are involved.
+        let set = move || unsafe { api::cuCtxSetLimit(limit, value) }.to(format_args!("set limit {name} to {value}"));
+        self.core.change_limit(set)
     }
 
     pub fn cache_config(&self) -> Result<u32> {

@@ -40,10 +40,11 @@ impl Runtime {
         self.wait_until(None, || Ok(ready() || Instant::now() >= end))
     }
 
-    /// For helpers that have been told to stop, and whose caller cannot return before they have.
-    pub(crate) fn outwait(&self, has_stopped: impl Fn() -> bool) {
+    /// For helpers that have been told to stop, and whose caller cannot return before they have. They belong to `process`:
+    /// a Fiber may have resumed in a child of it since.
+    pub(crate) fn outwait(&self, process: u32, has_stopped: impl Fn() -> bool) {
         let start = Instant::now();
-        while !has_stopped() && !source::is_forked() {
+        while !has_stopped() && std::process::id() == process {
             if start.elapsed() < LONGEST_SLEEP { std::thread::yield_now() } else { self.host.nap() }
         }
     }

@@ -34,6 +34,8 @@ pub struct Function {
     pub(super) stack_bytes: u32,
     pub(super) limits: LaunchLimits,
     pub(super) most_threads: u32,
+    /// What `threads:` must pick. A shape that the program states is the driver's to judge: under `__block_size__` it
+    /// takes others too.
     pub(super) required_block: Option<[u32; 3]>,
     pub(super) required_cluster: Option<[u32; 3]>,
     static_shared: u32,
@@ -73,7 +75,7 @@ impl Function {
         let cluster = limits.clusters.then(|| cluster.map(|axis| read(axis).unwrap_or(0)));
         Ok(Self {
             required_cluster: cluster.filter(|sizes| !sizes.contains(&0)),
-            required_block: None,
+            required_block: kernel.and_then(|kernel| kernel.required_block),
             stack_bytes: read(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
             most_threads: read(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
             static_shared: read(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
@@ -103,6 +105,15 @@ impl Function {
 
     pub fn signature(&self) -> String {
         parameter::signature(&self.name, self.parameters.as_deref())
+    }
+
+    /// For the error of a refused launch.
+    pub(super) fn requirements(&self) -> String {
+        let parts = [("blocks", self.required_block), ("clusters", self.required_cluster)];
+        parts
+            .iter()
+            .filter_map(|(what, sizes)| Some(format!(" (it requires {what} of {:?})", sizes.as_ref()?)))
+            .collect()
     }
 
     pub fn parameter_count(&self) -> Option<usize> {
@@ -199,7 +210,7 @@ impl Function {
         self.allow_shared(shared)?;
         let _entered = self.enter()?;
         if let Some(required) = self.required_block {
-            return Ok(required.iter().product());
+            return Ok(required.into_iter().fold(1, u32::saturating_mul));
         }
         let (mut grid, mut block) = (0, 0);
         // SAFETY: the function is loaded, and the driver writes two integers.

@@ -43,7 +43,10 @@ impl Arguments<'_> {
                 // SAFETY: the module is loaded, `submit` has entered the open stream, and `expect` has sized the bytes.
                 unsafe { call_driver(function.handle, shape, stream, bytes) }.to(Lazy(|| {
                     let Shape { grid, block, shared, .. } = shape;
-                    format!("launch {name} with grid {grid:?}, block {block:?} and {shared} shared bytes")
+                    format!(
+                        "launch {name} with grid {grid:?}, block {block:?} and {shared} shared bytes{}",
+                        function.requirements()
+                    )
                 }))
             },
         );

@@ -75,11 +75,10 @@ impl Function {
             Extent::Threads { threads, block: None } => self.best_block(threads, shared)?,
         };
         let is_small_enough = || block.iter().product::<u32>() <= self.most_threads;
-        if !(fits(block.map(u64::from), self.limits.block) && is_small_enough()) || self.required_block.is_some() {
+        if !(fits(block.map(u64::from), self.limits.block) && is_small_enough()) {
             self.check_block(block)?;
         }
         self.allow_shared(shared)?;
-        let clustered = cluster.or(self.required_cluster);
         let grid = match extent {
             Extent::Blocks { grid, .. } => grid,
             Extent::Threads { threads, .. } if threads.contains(&0) => {
@@ -87,6 +86,7 @@ impl Function {
             }
             Extent::Threads { threads, .. } => std::array::from_fn(|axis| {
                 let blocks = if threads[axis] == 1 { 1 } else { threads[axis].div_ceil(block[axis].into()) };
+                let clustered = cluster.or(self.required_cluster);
                 clustered.and_then(|it| blocks.checked_next_multiple_of(it[axis].into())).unwrap_or(blocks)
             }),
         };
@@ -94,7 +94,7 @@ impl Function {
             self.check_grid(grid)?;
         }
         let grid = grid.map(|size| size as u32);
-        if let Some(cluster) = clustered {
+        if let Some(cluster) = cluster {
             self.check_cluster(cluster, grid)?;
         }
         if cooperative {
@@ -161,9 +161,6 @@ impl Function {
                 self.most_threads
             );
         }
-        if let Some(required) = self.required_block.filter(|&required| required != block) {
-            fail!(code::INVALID_VALUE, "{name}: the kernel requires a block of {required:?}, not of {block:?}");
-        }
         Ok(threads as u32)
     }
 
@@ -172,12 +169,6 @@ impl Function {
         let name = &self.name;
         if !self.limits.clusters {
             fail!(code::NOT_SUPPORTED, "{name}: clusters need compute capability 9.0 or later");
-        }
-        if let Some(required) = self.required_cluster.filter(|&required| required != cluster) {
-            fail!(
-                code::INVALID_CLUSTER_SIZE,
-                "{name}: the kernel requires a cluster of {required:?}, not of {cluster:?}"
-            );
         }
         if (0..3).any(|axis| grid[axis].checked_rem(cluster[axis]) != Some(0)) {
             fail!(code::INVALID_CLUSTER_SIZE, "{name}: grid {grid:?} is no whole number of clusters of {cluster:?}");

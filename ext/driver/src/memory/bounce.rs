@@ -1,7 +1,7 @@
 //! Moves pageable memory through pinned chunks, on the caller's thread and stream. Given the pageable memory itself, the
 //! driver would block, and other streams' copies can keep it waiting even on an idle stream.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use super::copy::{End, PAGEABLE};
 use crate::api;
 use crate::context::{Core, Part, Release};
 use crate::error::{Attempt, Lazy, output};
-use crate::queue::{Ticket, Timeline, User, Work};
+use crate::queue::{PrivateStream, Queues, Ticket, Timeline, User, Work};
 use crate::{Context, Origin, Result};
 
 /// Small enough to stay in the cache, and for the device to move one while the host copies the next.
@@ -22,6 +22,8 @@ const MOST_FOR_A_STREAM: usize = 8;
 pub(super) struct Bounce {
     core: Rc<Core>,
     chunks: RefCell<Vec<(*mut u8, LastUse)>>,
+    /// Stands in for a stream of another context, which may not be able to address the memory.
+    deputy: OnceCell<PrivateStream>,
 }
 
 type LastUse = Option<(Rc<Timeline>, Ticket)>;
@@ -40,12 +42,31 @@ impl Part for Bounce {}
 impl Bounce {
     #[inline]
     pub fn of(context: &Context) -> &Self {
-        context.parts.get_or(|| Self { core: context.core.clone(), chunks: RefCell::default() })
+        context.parts.get_or(|| Self {
+            core: context.core.clone(),
+            chunks: RefCell::default(),
+            deputy: OnceCell::new(),
+        })
+    }
+
+    /// The stream that does the copying, once it comes after all that `given` would.
+    #[inline]
+    fn stream_for<'a>(
+        &'a self,
+        given: &'a Rc<Timeline>,
+        device: &End,
+        writes: bool,
+        alive: &dyn Fn() -> Result<()>,
+    ) -> Result<&'a Rc<Timeline>> {
+        let Some(context) = device.region.context().filter(|_| !given.core.is(&self.core)) else { return Ok(given) };
+        device.await_earlier_work(given, writes, alive)?;
+        Queues::of(context).private_in(&self.deputy)
     }
 
     /// Waits for the stream's earlier work, but not for the copy.
-    pub fn upload(&self, timeline: &Rc<Timeline>, to: &End, from: &End) -> Result<()> {
+    pub fn upload(&self, given: &Rc<Timeline>, to: &End, from: &End) -> Result<()> {
         let alive = || to.region.check().and_then(|()| from.region.check());
+        let timeline = self.stream_for(given, to, true, &alive)?;
         for start in (0..to.len()).step_by(CHUNK) {
             let (piece, mut chunk) = (to.piece(start, CHUNK as u64), self.take(timeline, start)?);
             let (source, length) = ((from.addresses.start + start) as *const u8, piece.len() as usize);
@@ -65,7 +86,7 @@ impl Bounce {
             chunk.last_use = Some((timeline.clone(), ticket));
             timeline.mark()?;
         }
-        Ok(())
+        if Rc::ptr_eq(timeline, given) { Ok(()) } else { timeline.drain(None, alive) }
     }
 
     /// Gives `deliver` each piece and its offset, right after a check by `alive`. It must not wait.
@@ -77,6 +98,7 @@ impl Bounce {
         alive: &dyn Fn() -> Result<()>,
         mut deliver: impl FnMut(u64, &[u8]),
     ) -> Result<()> {
+        let timeline = self.stream_for(timeline, from, false, alive)?;
         let mut next = Some(self.fetch(timeline, from, 0, alive)?);
         let mut start = 0;
         while let Some((chunk, ticket)) = next.take() {

@@ -95,7 +95,9 @@ impl Region {
         }
         let way = match (from.is_pageable(), to.is_pageable()) {
             (false, false) => return direct(timeline, &to, &from, transfer),
-            (true, _) if bytes <= INLINE_UPLOAD => return inline(timeline, &to, &from),
+            (true, _) if bytes <= INLINE_UPLOAD && timeline.core.is(&context.core) => {
+                return inline(timeline, &to, &from);
+            }
             (true, _) => Direction::Upload,
             (false, true) => Direction::Download,
         };
@@ -103,7 +105,7 @@ impl Region {
         let alive = || self.check().and_then(|()| source.check());
         let (device, host) = if way == Direction::Upload { (&to, &from) } else { (&from, &to) };
         if bytes < STAGED_COPY || !Staging::copy(context, timeline, device, host, way, &alive)? {
-            let bounce = Bounce::of(stream.map(Stream::context).unwrap_or(context));
+            let bounce = Bounce::of(context);
             match way {
                 Direction::Upload => return bounce.upload(timeline, &to, &from),
                 // SAFETY: the target has just been checked, and each piece lies within it.
@@ -122,7 +124,7 @@ impl Region {
         };
         let span = self.span(skip.saturating_add(width), "source")?;
         let (from, mut bits) = (End { region: self, addresses: span.start + skip..span.end }, 0);
-        let (bounce, alive) = (Bounce::of(stream.map(Stream::context).unwrap_or(context)), || self.check());
+        let (bounce, alive) = (Bounce::of(context), || self.check());
         bounce
             .download(Queues::timeline(context, stream), &from, &alive, |_, bytes| bits = sgc_element::load(bytes))?;
         Queues::of(context).finish_wait().map(|()| bits)

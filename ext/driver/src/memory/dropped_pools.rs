@@ -25,10 +25,12 @@ impl Pools {
 
     /// Gives back what dropped pools hold, as far as their frees have finished. It never waits.
     pub(super) fn drain_dropped(&self, device: &Device) {
-        if device.runtime.captures.get() > 0 || self.set_aside_empty_pools() {
+        let contexts = device.live_contexts();
+        let is_free = device.runtime.captures.get() == 0 && contexts.iter().all(|context| context.core.is_clear());
+        if !is_free || self.set_aside_empty_pools() {
             return;
         }
-        for context in device.live_contexts().iter().filter(|context| context.core.is_clear()) {
+        for context in &contexts {
             _ = Queues::of(context).reveal_finished_frees();
         }
         self.set_aside_empty_pools();

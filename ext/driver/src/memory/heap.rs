@@ -50,7 +50,7 @@ pub(super) fn allocate(
     let (heap, timeline) = (Heap::of(context), Queues::timeline(context, stream));
     timeline.check_is_of(&context.core, "new array")?;
     if heap.janitor.get().is_none() {
-        heap.hire_janitor(context)?;
+        Queues::of(context).private_in(&heap.janitor)?;
     }
     let mut block = Block { address: 0, bytes, index: 0 };
     let ticket = timeline.submit(&Work::unrecordable("allocate memory", &[]).weightless(), |stream| {
@@ -117,15 +117,6 @@ impl Heap {
     #[inline]
     fn of(context: &Context) -> &Self {
         context.parts.get_or(Self::default)
-    }
-
-    #[cold]
-    fn hire_janitor(&self, context: &Context) -> Result<()> {
-        let queues = Queues::of(context);
-        let made = queues.open_private()?;
-        queues.list(&made.0);
-        self.janitor.get_or_init(|| made);
-        Ok(())
     }
 
     fn janitor_after(&self, order: impl FnOnce(&Timeline) -> Result<()>) -> Option<Rc<Timeline>> {

@@ -9,6 +9,7 @@ use super::copy::End;
 use crate::Result;
 use crate::context::gate;
 use crate::context::spawn;
+use crate::error::fail;
 
 /// About a millisecond's work.
 const STEP: u64 = 4 << 20;
@@ -54,7 +55,7 @@ fn in_steps(ends: &[&End], work: impl Fn(Range<u64>) + Send + 'static) -> Result
     let contexts = ends.iter().filter_map(|end| end.region.context());
     let passes = contexts.map(|it| it.core.gate.pass().ok_or_else(gate::destroyed)).collect::<Result<Vec<_>>>()?;
     let flags = Arc::new([false; 2].map(AtomicBool::new));
-    let theirs = flags.clone();
+    let (theirs, process) = (flags.clone(), std::process::id());
     spawn(move || {
         let [is_cancelled, is_over] = &*theirs;
         let starts = (0..bytes).step_by(STEP as usize).take_while(|_| !is_cancelled.load(Acquire));
@@ -63,8 +64,13 @@ fn in_steps(ends: &[&End], work: impl Fn(Range<u64>) + Send + 'static) -> Result
         is_over.store(true, Release);
     })?;
     let [is_cancelled, is_over] = &*flags;
-    let waited = runtime.poll_until(None, || alive().map(|()| is_over.load(Acquire)));
+    let waited = runtime.poll_until(None, || {
+        if std::process::id() != process {
+            fail!(Fork, "a copy or fill cannot go on in a process that was forked while it ran");
+        }
+        alive().map(|()| is_over.load(Acquire))
+    });
     is_cancelled.store(true, Release);
-    runtime.outwait(|| is_over.load(Acquire));
+    runtime.outwait(process, || is_over.load(Acquire));
     waited
 }

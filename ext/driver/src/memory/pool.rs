@@ -121,7 +121,7 @@ impl Pool {
 
     /// Bytes in use, reserved from the system, and the peak of each.
     pub fn statistics(&self) -> Result<[u64; 4]> {
-        reclaim::release_spares(self.device.runtime);
+        reclaim::release_spares(self.device.runtime)?;
         let read = |name| attribute(self.handle, name).to("read a memory pool's statistics");
         Ok([
             read(CU_MEMPOOL_ATTR_USED_MEM_CURRENT)?,

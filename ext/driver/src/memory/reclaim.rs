@@ -72,9 +72,7 @@ impl Demand {
 fn reclaim(device: &Device) -> Result<()> {
     let runtime = device.runtime;
     runtime.host.collect_garbage(true)?;
-    for context in device.live_contexts() {
-        unless_destroyed(context.core.await_turn(None))?;
-    }
+    release_spares(runtime)?;
     finish_releases(runtime)?;
     finish_frees(device)?;
     tidy(runtime);
@@ -104,7 +102,7 @@ fn finish_releases(runtime: &Runtime) -> Result<()> {
 /// Pool memory comes back when the stream that freed it gets that far, and a synchronize call has covered that stream.
 /// Polling does not tell the pool.
 pub(super) fn finish_frees(device: &Device) -> Result<()> {
-    release_spares(device.runtime);
+    release_spares(device.runtime)?;
     for context in device.live_contexts() {
         let gate = context.core.gate.clone();
         let synchronize_in_driver = move || {
@@ -124,9 +122,11 @@ pub(super) fn finish_frees(device: &Device) -> Result<()> {
 }
 
 /// For whatever counts pool memory.
-pub fn release_spares(runtime: &Runtime) {
+pub fn release_spares(runtime: &Runtime) -> Result<()> {
+    runtime.live_contexts().iter().try_for_each(|context| unless_destroyed(context.core.await_turn(None)))?;
     runtime.tidy();
     heap::release_spares(runtime);
+    Ok(())
 }
 
 /// Releases what was put off, and what dropped pools no longer need. It never waits.

@@ -143,10 +143,11 @@ impl Staging {
             }
         }
         drop(guards);
+        let process = std::process::id();
         let waited = context.core.runtime().wait_until(None, || alive().map(|()| job.is_over()));
         // The host memory goes back to its owner when this returns, so the chunks in flight must land first.
         job.cancelled.store(true, Relaxed);
-        context.core.runtime().outwait(|| job.is_over());
+        context.core.runtime().outwait(process, || job.is_over());
         waited?;
         job.failure.get().map_or(Ok(true), |(code, message)| Err(Error::driver(code.unwrap_or(code::UNKNOWN), message)))
     }

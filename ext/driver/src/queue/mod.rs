@@ -20,6 +20,6 @@ pub(crate) use queues::{PrivateStream, Queues};
 pub(crate) use resource::{Hold, Location, Owner, Peers, Resource};
 pub use stream::Stream;
 pub(crate) use submit::Work;
-pub use synchronize::synchronize;
+pub use synchronize::{listed_streams, synchronize};
 pub(crate) use timeline::{Ticket, Timeline};
 pub(crate) use usage::{Access, Touch, Usage, User};

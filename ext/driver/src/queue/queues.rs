@@ -86,8 +86,19 @@ impl Queues {
         self.open(NON_BLOCKING, 0, PrivateStream)
     }
 
+    /// The stream that lives in `home`, which is made on first use.
+    #[inline]
+    pub fn private_in<'a>(&self, home: &'a OnceCell<PrivateStream>) -> Result<&'a Rc<Timeline>> {
+        if let Some(known) = home.get() {
+            return Ok(&known.0);
+        }
+        let made = self.open_private()?;
+        self.list(&made.0);
+        Ok(&home.get_or_init(|| made).0)
+    }
+
     /// Makes `synchronize` cover the stream.
-    pub fn list(&self, timeline: &Rc<Timeline>) {
+    pub(super) fn list(&self, timeline: &Rc<Timeline>) {
         let mut timelines = self.default.siblings.timelines.borrow_mut();
         if timelines.len() == timelines.capacity() {
             timelines

@@ -27,6 +27,11 @@ pub fn synchronize(context: &Context, timeout: Option<Duration>) -> Result<()> {
     Queues::of(context).synchronize(timeout)
 }
 
+/// How many streams a wait for the context looks at.
+pub fn listed_streams(context: &Context) -> usize {
+    Queues::of(context).default.siblings.listed().len()
+}
+
 impl Queues {
     fn synchronize(&self, timeout: Option<Duration>) -> Result<()> {
         self.default.core.runtime().forbid_in_capture("wait for the device")?;
@@ -55,13 +60,10 @@ impl Queues {
     }
 
     fn make_synchronize_calls(&self) -> Result<()> {
-        let idle = match self.idle_stream.get() {
-            Some(idle) => idle,
-            None => self.open_private().map(|made| self.idle_stream.get_or_init(|| made))?,
-        };
+        let idle = self.private_in(&self.idle_stream)?;
         let _entered = self.default.core.enter_in_turn()?;
         // SAFETY: the stream is open and has no work, so the call returns at once.
-        unsafe { api::cuStreamSynchronize(idle.0.handle) }.to("finish a wait")?;
+        unsafe { api::cuStreamSynchronize(idle.handle) }.to("finish a wait")?;
         self.synchronize_idle_streams()
     }
 

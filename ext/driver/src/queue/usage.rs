@@ -46,8 +46,8 @@ impl Access {
     fn waits_for(self, earlier: Self) -> bool {
         use User::*;
         match (earlier.user, self.user) {
-            // A kernel can cast its `const` away, and an array must show what it wrote all the same.
-            (Kernel, Array) => true,
+            // A kernel can cast its `const` away, and an array's operations keep their order all the same.
+            (Kernel, Array) | (Array, Kernel) => true,
             (Array | Library | FinishedCopy, _) | (_, Array | Library) => self.writes || earlier.writes,
             _ => false,
         }

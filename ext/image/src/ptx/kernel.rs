@@ -1,6 +1,6 @@
 //! Kernels and their parameters.
 
-use super::declaration::{Element, read_declarator, read_name};
+use super::declaration::{Element, read_count, read_declarator, read_name};
 use super::lexer::{Token, Tokens};
 use crate::{Kernel, PtxClass, PtxParameter};
 
@@ -14,7 +14,8 @@ pub(super) fn read(tokens: &mut Tokens) -> Option<Kernel> {
             tokens.skip_group();
         }
     }
-    reaches_body(tokens).then_some(Kernel { symbol, parameters, layout: None })
+    let mut required_block = None;
+    reaches_body(tokens, &mut required_block).then_some(Kernel { symbol, parameters, layout: None, required_block })
 }
 
 fn read_parameters(tokens: &mut Tokens) -> Option<Vec<PtxParameter>> {
@@ -35,15 +36,27 @@ fn read_parameters(tokens: &mut Tokens) -> Option<Vec<PtxParameter>> {
     Some(parameters)
 }
 
-/// Skips directives such as `.maxntid 256, 1, 1` and `.pragma "nounroll";`.
-fn reaches_body(tokens: &mut Tokens) -> bool {
+/// Reads `.reqntid`, and skips directives such as `.maxntid 256, 1, 1` and `.pragma "nounroll";`.
+fn reaches_body(tokens: &mut Tokens, required_block: &mut Option<[u32; 3]>) -> bool {
     loop {
         match tokens.peek() {
             Some(Token::Mark(b'{')) => return true,
             None | Some(Token::Mark(b';')) => return false,
             Some(Token::Directive(b".entry" | b".func" | b".global" | b".const" | b".extern")) => return false,
             Some(Token::Directive(b".pragma")) => _ = tokens.find(|&token| token == Token::Mark(b';')),
-            Some(_) => _ = tokens.next(),
+            Some(_) if tokens.next() == Some(Token::Directive(b".reqntid")) => *required_block = read_extents(tokens),
+            Some(_) => {}
         }
     }
+}
+
+fn read_extents(tokens: &mut Tokens) -> Option<[u32; 3]> {
+    let mut extents = [1; 3];
+    for extent in &mut extents {
+        *extent = read_count(tokens)?.try_into().ok()?;
+        if !tokens.eat(b',') {
+            break;
+        }
+    }
+    Some(extents)
 }

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use magnus::Value;
 use sgc_driver::{Context, Graph, Stream};
 
+use super::StreamObj;
 use crate::error::{Result, fail};
 use crate::ruby::{Define, Obj, vm, wrapped};
 use crate::scope::StreamKeyword;
@@ -21,21 +22,26 @@ fn require_block() -> Result<()> {
     Ok(())
 }
 
-/// A capture is a stream that records, and that is destroyed however the block ends.
-fn capture(context: &Rc<Context>, finish: impl FnOnce(&Stream) -> Result<GraphObj>) -> Result<Value> {
-    let stream = Rc::new(Graph::begin_capture(context)?);
-    let record = || super::stream::with(Obj::new(stream.clone()), true).and_then(|_| finish(&stream)).map(Obj::value);
+/// A capture is a stream that records, and that is destroyed however the block ends. This frame holds only Ruby objects,
+/// so that the collector can end the capture of a Fiber that is dropped inside the block.
+fn capture(stream: StreamObj, finish: impl FnOnce(&Stream) -> Result<GraphObj>) -> Result<Value> {
+    let record = || super::stream::with(stream, true).and_then(|_| finish(&stream)).map(Obj::value);
     super::use_and_release(record, || Ok(stream.destroy()?))
+}
+
+fn begin(context: &Rc<Context>) -> Result<StreamObj> {
+    Ok(Obj::new(Rc::new(Graph::begin_capture(context)?)))
 }
 
 fn create() -> Result<Value> {
     require_block()?;
-    capture(&scope::context()?, |stream| Ok(Obj::new(Graph::from_capture(stream)?)))
+    let stream = begin(&scope::context()?)?;
+    capture(stream, |stream| Ok(Obj::new(Graph::from_capture(stream)?)))
 }
 
 fn update(graph: GraphObj) -> Result<Value> {
     graph.check().map_err(Into::into).and_then(|()| require_block())?;
-    capture(graph.context(), |stream| Ok(graph.update(stream).map(|()| graph)?))
+    capture(begin(graph.context())?, |stream| Ok(graph.update(stream).map(|()| graph)?))
 }
 
 pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {

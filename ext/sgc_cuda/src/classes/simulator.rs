@@ -62,7 +62,7 @@ fn stop_recording(token: usize) -> Result<RArray> {
 fn start_check() -> Result<usize> {
     require_simulator()?;
     // A block that the gem keeps for the next array counts as written, since the driver never sees it freed.
-    sgc_driver::reclaim::release_spares(crate::host::runtime());
+    sgc_driver::reclaim::release_spares(crate::host::runtime())?;
     Ok(control::start_check())
 }
 
@@ -94,7 +94,7 @@ fn finish_check(token: usize) -> Result<(RArray, Option<(u32, String)>)> {
 
 fn census() -> Result<Vec<(&'static str, usize)>> {
     release_garbage();
-    sgc_driver::reclaim::release_spares(crate::host::runtime());
+    sgc_driver::reclaim::release_spares(crate::host::runtime())?;
     require_simulator()?;
     let census = control::census();
     Ok(vec![
@@ -127,6 +127,7 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
             require_simulator().and_then(|()| control::calls(&entry_point).map_err(argument))
         })
         .function(c"queue_depth=", |depth: u64| Ok(SIMULATED_QUEUE_DEPTH.swap(depth, Ordering::Relaxed)))
+        .function(c"listed_streams", |context: super::ContextObj| Ok(sgc_driver::listed_streams(&context)))
         .function(c"census", census)
         .function(c"misuses", || require_simulator().map(|()| control::misuses()));
     Ok(())

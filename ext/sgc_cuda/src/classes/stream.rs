@@ -18,8 +18,8 @@ wrapped!(Rc<Stream>, c"CUStream");
 
 fn create(flags: u32, priority: Value) -> Result<Value> {
     let priority = if priority.is_nil() { None } else { Some(integer(priority, "the priority")?) };
-    let stream = Rc::new(Stream::create(&scope::context()?, flags, priority)?);
-    super::return_or_lend(Obj::new(stream.clone()).value(), || Ok(stream.destroy()?))
+    let stream = Obj::new(Rc::new(Stream::create(&scope::context()?, flags, priority)?));
+    super::return_or_lend(stream.value(), || Ok(stream.destroy()?))
 }
 
 fn default() -> Result<StreamObj> {

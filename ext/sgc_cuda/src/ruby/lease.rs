@@ -16,13 +16,13 @@ use smallvec::SmallVec;
 
 use super::{Guarded, raw};
 use crate::error::{Result, fail};
-use crate::host::runtime;
+use crate::host::{runtime, turns};
 
 /// Copying this much is cheaper than sharing it. It is also more than a String can hold inside its own object.
 const SMALL: usize = 2048;
 
 // `IO#write` lends its Strings with these. Every supported Ruby exports them, though no header declares them. Unlike a
-// `dup`, they leave the String the owner of its bytes afterwards, so that its next change does not copy them all.
+// `dup`, they can leave the String the owner of its bytes afterwards, so that its next change does not copy them all.
 unsafe extern "C" {
     fn rb_str_tmp_frozen_acquire(string: VALUE) -> VALUE;
     fn rb_str_tmp_frozen_release(string: VALUE, snapshot: VALUE);
@@ -91,10 +91,11 @@ pub fn read_string<T>(string: RString, read: impl FnOnce(&Region) -> Result<T>) 
             rb_str_tmp_frozen_acquire(object)
         }
     })?;
-    let bytes = peek(snapshot, <[u8]>::as_ptr_range);
+    let before = turns();
     // SAFETY: Ruby leaves alone the bytes that a live String shares, and nothing changes the snapshot.
-    let result = unsafe { lend(bytes.start, snapshot.len(), read) };
-    if !is_frozen && peek(string, <[u8]>::as_ptr_range) == bytes {
+    let result = unsafe { lend(peek(snapshot, <[u8]>::as_ptr), snapshot.len(), read) };
+    // Ruby code may have made more Strings that share the bytes, of which `release` does not always know.
+    if !is_frozen && turns() == before {
         // SAFETY: the two are as `acquire` left them, and the copy is over. It raises nothing.
         unsafe { rb_str_tmp_frozen_release(string.as_raw(), snapshot.as_raw()) };
     }
@@ -122,12 +123,16 @@ pub fn write_string(string: RString, length: usize, write: impl FnOnce(&Region) 
         let grown = protect(|| (rb_sys::rb_str_modify_expand(hidden, growth as _), hidden).1);
         grown.map_err(Into::into).and_then(|_| lend(peek(target, <[u8]>::as_ptr), length, write))
     };
-    if written.is_err() {
-        if is_reused && string.is_empty() && !string.is_frozen() {
-            // SAFETY: both are Strings, and `protect` catches the error for a locked one.
-            _ = protect(|| unsafe { (rb_sys::rb_str_shared_replace(string.as_raw(), hidden), hidden).1 });
-        }
-        return written;
+    if let Err(error) = written {
+        let restore = || {
+            if is_reused && string.is_empty() && !string.is_frozen() {
+                // SAFETY: both are Strings, and `protect` catches the error for a locked one.
+                _ = protect(|| unsafe { (rb_sys::rb_str_shared_replace(string.as_raw(), hidden), hidden).1 });
+            }
+            Ok(())
+        };
+        // Only `ensure` keeps a jump in transit safe from an error that is caught on the way.
+        return raw::ensure(|| Err(error), restore).map(drop);
     }
     // SAFETY: the first `length` bytes are now written. Modifying forgets what Ruby knew of the old characters, and
     // `protect` catches the error for a String that has been frozen meanwhile.

@@ -64,11 +64,14 @@ module SGC
 
       def list(names, most = 4) = "[#{[*names.first(most), *("..." if names.size > most)].join(", ")}]"
 
-      # Yields, and then calls `clean_up`, which an interrupt can neither skip nor cut short unless it waits.
-      def ensuring(clean_up)
-        yield
+      # Yields between `start` and `finish`. The block and `finish` get what `start` returned. An interrupt can neither
+      # part the two nor cut one short, unless it waits.
+      def bracket(start, finish)
+        started = nil
+        Thread.handle_interrupt(ONLY_WHILE_WAITING) { started = [start.call] }
+        yield started.first
       ensure
-        Thread.handle_interrupt(ONLY_WHILE_WAITING) { clean_up.call }
+        Thread.handle_interrupt(ONLY_WHILE_WAITING) { finish.call(started.first) if started }
       end
 
       def check_type(value, klass, what)
