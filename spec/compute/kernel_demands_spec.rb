@@ -15,8 +15,8 @@ RSpec.describe "What a kernel declares" do
 
       expect(shape(kernel, threads: 5000, block: 1024)).to eq([[8, 2, 1], [1024, 1, 1]])
       expect(shape(kernel, threads: 5000).first).to match([satisfy { (_1 % 4).zero? }, 2, 1])
-      expect { launching { kernel.call(threads: 5000) } }.not_to raise_error
-      expect { launching { kernel.call(grid: 5, block: 1) } }.to raise_error(CUStandardError, /requires clusters of/)
+      expect { kernel.call(threads: 5000) }.not_to raise_error
+      expect { kernel.call(grid: 5, block: 1) }.to raise_error(CUStandardError, /requires clusters of/)
     end
 
     { "96" => [96, 1, 1], "8, 4, 2" => [8, 4, 2] }.each do |declared, block|

@@ -54,7 +54,7 @@ module SGC
 
           hazards = fault = nil
           finish = ->(token) { hazards, fault = Native.finish_check(token) }
-          value = between(-> { Native.start_check }, finish) do |token|
+          value = Internal.bracket(-> { Native.start_check }, finish) do |token|
             result = yield
             sleep 0.0005 until Native.close_check(token)
             result
@@ -74,7 +74,7 @@ module SGC
 
           launches = nil
           finish = ->(token) { launches = Native.stop_recording(token) }
-          between(-> { Native.start_recording(run ? true : false) }, finish) { |_token| yield }
+          Internal.bracket(-> { Native.start_recording(run ? true : false) }, finish) { |_token| yield }
           launches.map { |fields| Launch.new(*fields).freeze }
         end
 
@@ -91,7 +91,7 @@ module SGC
         # @return [Object] the block's value
         def hide(entry_point)
           show = ->(_) { Native.set_hidden(entry_point, false) }
-          between(-> { Native.set_hidden(entry_point, true) }, show) { |_token| yield }
+          Internal.bracket(-> { Native.set_hidden(entry_point, true) }, show) { |_token| yield }
         end
 
         # Keeps a stream busy while the block runs, as a long kernel would. Work queued behind it runs afterwards.
@@ -99,20 +99,13 @@ module SGC
         # @param stream [CUStream, nil]
         # @return [Object] the block's value
         def hold(stream = nil)
-          between(-> { Native.hold(stream || CUStream.current) }, Native.method(:release_hold)) { |_token| yield }
+          start = -> { Native.hold(stream || CUStream.current) }
+          Internal.bracket(start, Native.method(:release_hold)) { |_token| yield }
         end
 
         private
 
         # Yields what `start` gives, and then passes it to `finish`, whenever an interrupt comes.
-        def between(start, finish)
-          started = []
-          Internal.ensuring(-> { started.each(&finish) }) do
-            Thread.handle_interrupt(Internal::ONLY_WHILE_WAITING) { started << start.call }
-            yield started.first
-          end
-        end
-
         def hazard_error(found)
           hazards = found.map do |*fields, accesses|
             Hazard.new(*fields, accesses.map { |access| Access.new(*access).freeze }).freeze
