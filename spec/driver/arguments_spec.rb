@@ -227,13 +227,14 @@ RSpec.describe "A launch's arguments" do
       expect { run(cubin.function("choose"), true, -1, 1, out) }.to raise_error(RangeError)
     end
 
-    it "are an int, a float or a CUScalar's type when the driver tells nothing of a bare cubin", :gpu do
+    it "follow a bare cubin's own layout when the driver tells nothing of it", :gpu do
       skip "needs compute capability 9.0" unless device.arch_version == 900
 
       # Every other entry point comes from the real driver, on which this library depends.
       real_driver = File.read("/proc/self/maps")[%r{/\S*/libcuda\.so\S*}]
       with_library("int cuFuncGetParamInfo(void) { return 801; }", "-Wl,--no-as-needed", real_driver) do |path|
-        expect(output_of(<<~RUBY, env: { "SGC_CUDA_DRIVER" => path })).to eq("saxpy(...) [10.5, 9.0]")
+        expected = "saxpy(32 bits, 64 bits, 64 bits, 32 bits) [10.5, 9.0]"
+        expect(output_of(<<~RUBY, env: { "SGC_CUDA_DRIVER" => path })).to eq(expected)
           CUDevice.get(0).select
           cubin = CUModule.load(#{fixture("kernels.sm_90.cubin").dump})
           values = CUDeviceArray.from(:float, [0, 3])

@@ -7,6 +7,13 @@ require_relative "../support/random_operations/run"
 RSpec.describe "Random operations", :no_context do
   def setting(name, default) = Integer(ENV.fetch("SGC_CUDA_#{name}", default))
 
+  around do |example|
+    native.watches_memory = false
+    example.run
+  ensure
+    native.watches_memory = true
+  end
+
   it "raise what the model says, and read the bytes that it holds" do
     count = setting("OPERATIONS", 50_000)
     seed = setting("SEED", RSpec.configuration.seed)

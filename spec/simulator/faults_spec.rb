@@ -93,9 +93,14 @@ RSpec.describe "A fault of a simulated kernel", :simulated do
     expect { CUContext.synchronize }.to raise_error(CUIllegalAddressError, /0 bytes past the end of argument 1/)
   end
 
+  it "finds the memory of an array that was freed, however small" do
+    address = CUDeviceArray.zeros(:int, 1).then { |array| array.address.tap { array.free } }
+    expect(fault_of(assemble("ld.u8 a, [#{address}];")).last).to include("freed")
+  end
+
   it "finds another device's memory that is not shared" do
-    theirs = CUDevice.get(1).select.then { CUDevice.malloc(4) }
-    device.select
+    theirs = CUContext.create(CUDevice.get(1)).then { CUDevice.malloc(4) }
+    CUContext.create(device)
     expect(fault_of(assemble("ld.u8 a, [#{theirs.address}];")).last).to end_with("which this device may not read")
   end
 

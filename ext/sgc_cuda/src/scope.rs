@@ -37,7 +37,7 @@ pub struct Frame {
 struct Stack {
     frames: RefCell<Vec<Frame>>,
     /// The innermost stream that was selected for the context on top, unless that is its default stream.
-    stream: Cell<Option<StreamObj>>,
+    stream: RefCell<Option<Rc<Stream>>>,
     /// The stream of the capture block that the Fiber is in.
     capture: Cell<Option<StreamObj>>,
 }
@@ -95,7 +95,8 @@ impl Stack {
         frames.truncate(kept);
         frames.extend(added);
         drop(frames);
-        self.stream.set(self.innermost(|frame| frame.stream).filter(|stream| !stream.is_default()));
+        let stream = self.innermost(|frame| frame.stream).filter(|stream| !stream.is_default());
+        self.stream.replace(stream.map(|stream| (*stream).clone()));
         Ok(())
     }
 }
@@ -168,7 +169,7 @@ const HOW_TO_GET_ONE: &str = "call CUDevice.get(0).select, CUContext.create(devi
 /// The current stream, unless that is a default stream.
 #[inline(always)]
 pub fn stream() -> Result<Option<Rc<Stream>>> {
-    Ok(stack()?.stream.get().map(|stream| (*stream).clone()))
+    Ok(stack()?.stream.borrow().clone())
 }
 
 /// The stream that a `with` block or a stream context has made current.

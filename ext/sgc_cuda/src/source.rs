@@ -2,7 +2,7 @@
 
 use std::ffi::{OsString, c_void};
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use sgc_driver::{Chooser, Error, InstalledDriver, Result, Source, code};
 use sgc_loader::table::{self, Slot};
@@ -13,6 +13,9 @@ pub const CHOOSER: Chooser = Chooser { choose, alternative: "set SGC_CUDA_DRIVER
 
 /// A simulated stream takes any amount of work, so that a spec can queue all it likes behind a hold.
 pub static SIMULATED_QUEUE_DEPTH: AtomicU64 = AtomicU64::new(u64::MAX);
+
+/// The gem's own specs turn it off, to have memory reused as it is on a GPU.
+pub static SIMULATOR_WATCHES_MEMORY: AtomicBool = AtomicBool::new(true);
 
 fn setting() -> Option<OsString> {
     std::env::var_os("SGC_CUDA_DRIVER").filter(|value| !value.is_empty())
@@ -99,6 +102,10 @@ impl Source for Simulated {
 
     fn has_fast_kernels(&self) -> bool {
         false
+    }
+
+    fn watches_memory(&self) -> bool {
+        SIMULATOR_WATCHES_MEMORY.load(Ordering::Relaxed)
     }
 
     fn queue_depth(&self) -> u64 {

@@ -12,6 +12,9 @@ use crate::api::{self, CUcontext, CUevent};
 use crate::error::{Attempt, output};
 use crate::{Device, Result, Runtime, code, source};
 
+/// There is room for this many from the start, so that launches allocate nothing.
+const USUAL_EVENTS: usize = 32;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Origin {
     Created,
@@ -20,16 +23,20 @@ pub enum Origin {
     Foreign,
 }
 
+/// What a launch reads comes first, so that it shares a cache line.
+#[repr(C)]
 pub(crate) struct Core {
-    pub device: &'static Device,
-    pub handle: CUcontext,
     pub driver_id: Option<u64>,
-    pub serial: u64,
-    pub origin: Origin,
-    pub gate: Arc<Gate>,
     pub destroyed: Cell<bool>,
+    has_postponed: Cell<bool>,
     /// The stack that each thread is known to have.
     pub stack_bytes: Cell<u32>,
+    runtime: &'static Runtime,
+    pub gate: Arc<Gate>,
+    pub device: &'static Device,
+    pub handle: CUcontext,
+    pub serial: u64,
+    pub origin: Origin,
     spare_events: RefCell<Vec<CUevent>>,
     postponed: RefCell<Vec<Box<dyn FnOnce()>>>,
 }
@@ -43,6 +50,8 @@ impl Core {
         let driver_id = output(|it| unsafe { api::cuCtxGetId(handle, it) }).ok();
         Self {
             device,
+            runtime: device.runtime,
+            has_postponed: Cell::default(),
             handle,
             driver_id,
             serial: device.runtime.next_serial(),
@@ -50,14 +59,14 @@ impl Core {
             gate: Gate::new(handle, driver_id.filter(|_| origin != Origin::Created)),
             destroyed: Cell::default(),
             stack_bytes: Cell::default(),
-            spare_events: RefCell::default(),
+            spare_events: RefCell::new(Vec::with_capacity(USUAL_EVENTS)),
             postponed: RefCell::default(),
         }
     }
 
     #[inline(always)]
     pub fn runtime(&self) -> &'static Runtime {
-        self.device.runtime
+        self.runtime
     }
 
     #[inline(always)]
@@ -122,7 +131,7 @@ impl Core {
     /// Whether no helper wants the driver, and nothing has been put off for one.
     #[inline(always)]
     pub fn is_clear(&self) -> bool {
-        self.gate.traffic.is_clear() && self.postponed.borrow().is_empty()
+        self.gate.traffic.is_clear() && !self.has_postponed.get()
     }
 
     /// Waits until no helper occupies the driver. Whatever was checked before must be checked again.
@@ -148,6 +157,7 @@ impl Core {
     pub fn when_free(&self, release: impl FnOnce() + 'static) {
         if self.gate.traffic.is_occupied() && !self.destroyed.get() {
             self.postponed.borrow_mut().push(Box::new(release));
+            self.has_postponed.set(true);
         } else {
             release();
         }
@@ -155,6 +165,7 @@ impl Core {
 
     pub fn catch_up(&self) {
         if !self.gate.traffic.is_occupied() || self.destroyed.get() {
+            self.has_postponed.set(false);
             self.postponed.take().into_iter().for_each(|release| release());
         }
     }

@@ -18,6 +18,9 @@ const SHORTEST_HOLD: Duration = Duration::from_millis(50);
 const OCCUPIER: u64 = 1;
 const HOLDER: u64 = 1 << 32;
 
+/// The claims in all contexts. A launch can read it without first waiting for three other reads that miss the cache.
+static CLAIMS: AtomicUsize = AtomicUsize::new(0);
+
 #[derive(Default)]
 pub(crate) struct Traffic {
     /// Counts the `OCCUPIER`s and the `HOLDER`s in one word, so that a launch reads both at once.
@@ -48,13 +51,13 @@ fn nanoseconds_from_now(later: Duration) -> u64 {
 impl Traffic {
     #[inline(always)]
     pub fn is_clear(&self) -> bool {
-        self.helpers.load(Relaxed) == 0
+        CLAIMS.load(Relaxed) == 0 || self.helpers.load(Relaxed) == 0
     }
 
     /// Whether any call but a query could block.
     #[inline]
     pub fn is_occupied(&self) -> bool {
-        !self.helpers.load(SeqCst).is_multiple_of(HOLDER)
+        CLAIMS.load(SeqCst) > 0 && !self.helpers.load(SeqCst).is_multiple_of(HOLDER)
     }
 
     pub fn stops_work(&self) -> bool {
@@ -75,6 +78,7 @@ impl Traffic {
 
 impl Gate {
     fn claim(self: &Arc<Self>, role: u64) -> Claim {
+        CLAIMS.fetch_add(1, SeqCst);
         self.traffic.helpers.fetch_add(role, SeqCst);
         Claim(self.clone(), role)
     }
@@ -142,5 +146,6 @@ impl Lull {
 impl Drop for Claim {
     fn drop(&mut self) {
         self.0.traffic.helpers.fetch_sub(self.1, SeqCst);
+        CLAIMS.fetch_sub(1, SeqCst);
     }
 }

@@ -12,7 +12,7 @@ use crate::api::{self, CUdeviceptr};
 use crate::context::{Farewell, Part, Task};
 use crate::error::{Attempt, Lazy, output};
 use crate::queue::{Location, Owner, PrivateStream, Queues, Resource, Timeline, Touch, Usage, User, Work};
-use crate::{Context, Result, Runtime, Stream};
+use crate::{Context, Result, Runtime, Source, Stream, source};
 
 const MOST_SPARES: usize = 128;
 const LARGEST_SPARE: u64 = 8 << 20;
@@ -96,7 +96,7 @@ impl Owner for Pooled {
 fn give_back(context: &Context, pool: &Pool, block: Block, usage: &Usage) -> Option<Task<()>> {
     let heap = Heap::of(context);
     let timeline = match usage.last_user(|timeline| timeline.core.is(&context.core) && !timeline.is_closed()) {
-        Some(timeline) if pool.is_default() && block.bytes <= LARGEST_SPARE => {
+        Some(timeline) if pool.is_default() && block.bytes <= LARGEST_SPARE && keeps_spares() => {
             heap.spares.borrow_mut().push_back((block, timeline));
             heap.spare_bytes.set(heap.spare_bytes.get() + block.bytes);
             heap.keep_at_most(MOST_SPARES, MOST_SPARE_BYTES);
@@ -111,6 +111,11 @@ fn give_back(context: &Context, pool: &Pool, block: Block, usage: &Usage) -> Opt
     }
     heap.blocks.borrow_mut().try_remove(block.index);
     Some(free_later(context, block.address, block.bytes, false))
+}
+
+#[inline]
+fn keeps_spares() -> bool {
+    !source::loaded().is_some_and(Source::watches_memory)
 }
 
 impl Heap {

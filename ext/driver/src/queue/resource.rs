@@ -46,6 +46,8 @@ pub(crate) trait Owner {
     }
 }
 
+/// What a launch reads comes first, so that it takes few cache lines.
+#[repr(C)]
 pub(crate) struct Resource {
     /// Its context's core until it is freed, so that a launch checks both with one comparison. Only compared.
     live_in: Cell<*const Core>,

@@ -31,27 +31,29 @@ struct Marker {
     slots: u64,
 }
 
+/// What a launch reads comes first, so that it takes few cache lines.
+#[repr(C)]
 pub(crate) struct Timeline {
     pub core: Rc<Core>,
+    pub(super) siblings: Rc<Siblings>,
+    pub(super) launches: &'static RecentLaunches,
     pub handle: CUstream,
-    pub serial: u64,
-    /// Whether the driver orders it against the default stream. True for the default stream itself.
-    blocking: bool,
+    pub(super) recording: RefCell<Option<Box<Recording>>>,
+    queued: Cell<Ticket>,
+    passed: Cell<Ticket>,
+    pub(super) room: Room,
     /// It takes no more work. The handle lasts until it is `gone` too.
     closed: Cell<bool>,
     gone: Cell<bool>,
-    queued: Cell<Ticket>,
-    passed: Cell<Ticket>,
-    /// Oldest first.
+    /// Whether the driver orders it against the default stream. True for the default stream itself.
+    blocking: bool,
+    /// Whether it may have freed memory of a pool that shrinks, since its last real synchronize call.
+    pub has_unseen_frees: Cell<bool>,
+    pub serial: u64,
+    /// Oldest first. It has its usual size from the start, so that launches allocate nothing.
     markers: RefCell<VecDeque<Marker>>,
     /// Places on other timelines, by serial, that this one already waits for.
     follows: RefCell<VecDeque<(u64, Ticket)>>,
-    /// Whether it may have freed memory of a pool that shrinks, since its last real synchronize call.
-    pub has_unseen_frees: Cell<bool>,
-    pub(super) room: Room,
-    pub(super) siblings: Rc<Siblings>,
-    pub(super) launches: &'static RecentLaunches,
-    pub(super) recording: RefCell<Option<Box<Recording>>>,
 }
 
 impl Timeline {
@@ -69,7 +71,7 @@ impl Timeline {
             gone: Cell::default(),
             queued: Cell::default(),
             passed: Cell::default(),
-            markers: RefCell::default(),
+            markers: RefCell::new(VecDeque::with_capacity(2 * FEW_MARKERS)),
             follows: RefCell::default(),
             has_unseen_frees: Cell::default(),
             room: Room::default(),

@@ -32,6 +32,10 @@ pub trait Source: Send + Sync {
     }
     /// Whether a kernel fills memory faster than copies do.
     fn has_fast_kernels(&self) -> bool;
+    /// Whether it reports a kernel's use of freed memory, which it can do only if it is told of every free.
+    fn watches_memory(&self) -> bool {
+        false
+    }
     /// How many launches a stream can have waiting before the next one blocks.
     fn queue_depth(&self) -> u64;
 }

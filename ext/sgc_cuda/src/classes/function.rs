@@ -40,7 +40,11 @@ fn launch_kernel(
 fn call(function: FunctionObj, arguments: &[Value]) -> Result<FunctionObj> {
     let (keywords, values) = Keywords::split_off(arguments)?;
     let StreamKeyword(stream) = StreamKeyword::from_ruby(keywords.stream())?;
-    launch(&function, &keywords.shape(&function)?, stream.as_deref(), values).map(|()| function)
+    // Borrowed where it lies: copying a shape that has only just been written stalls the processor.
+    match keywords.shape(&function) {
+        Ok(ref shape) => launch(&function, shape, stream.as_deref(), values).map(|()| function),
+        Err(error) => Err(error),
+    }
 }
 
 /// An old-style launch, whose argument bytes the program has laid out.

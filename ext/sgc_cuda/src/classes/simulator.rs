@@ -2,7 +2,8 @@
 
 use std::sync::atomic::Ordering;
 
-use magnus::RArray;
+use magnus::prelude::*;
+use magnus::{RArray, Value};
 use sgc_driver::Kind;
 use sgc_simulator::control::{self, Access, Action, HazardKind};
 
@@ -10,7 +11,7 @@ use super::StreamObj;
 use crate::Namespaces;
 use crate::error::{Error, Result, fail};
 use crate::ruby::{Define, release_garbage, vm};
-use crate::source::SIMULATED_QUEUE_DEPTH;
+use crate::source::{SIMULATED_QUEUE_DEPTH, SIMULATOR_WATCHES_MEMORY};
 
 fn require_simulator() -> Result<()> {
     if !crate::source::is_simulated() {
@@ -61,8 +62,6 @@ fn stop_recording(token: usize) -> Result<RArray> {
 
 fn start_check() -> Result<usize> {
     require_simulator()?;
-    // A block that the gem keeps for the next array counts as written, since the driver never sees it freed.
-    sgc_driver::reclaim::release_spares(crate::host::runtime())?;
     Ok(control::start_check())
 }
 
@@ -126,6 +125,7 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
         .function(c"calls", |entry_point: String| {
             require_simulator().and_then(|()| control::calls(&entry_point).map_err(argument))
         })
+        .function(c"watches_memory=", |on: Value| Ok(SIMULATOR_WATCHES_MEMORY.swap(on.to_bool(), Ordering::Relaxed)))
         .function(c"queue_depth=", |depth: u64| Ok(SIMULATED_QUEUE_DEPTH.swap(depth, Ordering::Relaxed)))
         .function(c"listed_streams", |context: super::ContextObj| Ok(sgc_driver::listed_streams(&context)))
         .function(c"census", census)
