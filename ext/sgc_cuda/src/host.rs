@@ -1,6 +1,6 @@
 //! Ruby as the driver crate's host: how a wait gives way, and how garbage is collected.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::OnceCell;
 use std::time::Duration;
 
 use magnus::prelude::*;
@@ -28,18 +28,6 @@ pub fn internal() -> RModule {
     STATE.get().expect("set when the extension is loaded").1
 }
 
-static TURNS: Guarded<Cell<u64>> = Guarded(Cell::new(0));
-
-/// Changes whenever the driver crate lets Ruby code run.
-pub fn turns() -> u64 {
-    TURNS.get()
-}
-
-fn give_turn<T>(run_ruby: impl FnOnce() -> T) -> T {
-    TURNS.set(TURNS.get() + 1);
-    run_ruby()
-}
-
 struct Interpreter;
 
 fn passing(result: Result<Value, magnus::Error>) -> sgc_driver::Result<()> {
@@ -48,14 +36,14 @@ fn passing(result: Result<Value, magnus::Error>) -> sgc_driver::Result<()> {
 
 impl Host for Interpreter {
     fn pause(&self, duration: Duration) -> sgc_driver::Result<()> {
-        let slept = give_turn(|| raw::sleep(duration));
+        let slept = raw::sleep(duration);
         // Other Fibers may have changed this native thread's context meanwhile.
         scope::follow_fiber();
         slept.map_err(|error| error.0)
     }
 
     fn nap(&self) {
-        give_turn(raw::nap);
+        raw::nap();
     }
 
     fn is_alone(&self) -> bool {
@@ -67,7 +55,7 @@ impl Host for Interpreter {
     }
 
     fn collect_garbage(&self, thorough: bool) -> sgc_driver::Result<()> {
-        passing(give_turn(|| vm().module_gc().funcall("start", (kwargs!(&vm(), "full_mark" => thorough),))))?;
+        passing(vm().module_gc().funcall("start", (kwargs!(&vm(), "full_mark" => thorough),)))?;
         release_garbage();
         Ok(())
     }

@@ -6,6 +6,7 @@
 use std::cell::RefCell;
 use std::ffi::CStr;
 use std::mem::MaybeUninit;
+use std::ops::Range;
 
 use magnus::prelude::*;
 use magnus::rb_sys::{AsRawValue, protect};
@@ -14,9 +15,10 @@ use rb_sys::VALUE;
 use sgc_driver::Region;
 use smallvec::SmallVec;
 
-use super::{Guarded, raw};
+use super::Guarded;
+use super::raw::{self, Name};
 use crate::error::{Result, fail};
-use crate::host::{runtime, turns};
+use crate::host::runtime;
 
 /// Copying this much is cheaper than sharing it. It is also more than a String can hold inside its own object.
 const SMALL: usize = 2048;
@@ -91,15 +93,25 @@ pub fn read_string<T>(string: RString, read: impl FnOnce(&Region) -> Result<T>) 
             rb_str_tmp_frozen_acquire(object)
         }
     })?;
-    let before = turns();
+    let before = objects_made();
     // SAFETY: Ruby leaves alone the bytes that a live String shares, and nothing changes the snapshot.
     let result = unsafe { lend(peek(snapshot, <[u8]>::as_ptr), snapshot.len(), read) };
-    // Ruby code may have made more Strings that share the bytes, of which `release` does not always know.
-    if !is_frozen && turns() == before {
-        // SAFETY: the two are as `acquire` left them, and the copy is over. It raises nothing.
+    // `release` knows neither of a `dup` that shares the bytes, nor of a prefix that has been cut off.
+    if !is_frozen && objects_made() == before && extent(string) == extent(snapshot) {
+        // SAFETY: the two have the same bytes, no new String can share them, and the copy is over. It raises nothing.
         unsafe { rb_str_tmp_frozen_release(string.as_raw(), snapshot.as_raw()) };
     }
     result
+}
+
+fn extent(string: RString) -> Range<*const u8> {
+    peek(string, <[u8]>::as_ptr_range)
+}
+
+fn objects_made() -> usize {
+    static KEY: Name = Name::new(c"total_allocated_objects");
+    // SAFETY: every supported Ruby has this key, so nothing is raised.
+    unsafe { rb_sys::rb_gc_stat(KEY.symbol().as_raw()) as usize }
 }
 
 /// Replaces the String's contents with the `length` bytes that `write` produces.
