@@ -13,7 +13,6 @@ RSpec.describe "Random kernels, against an H100's answers" do
   end
 
   it "has answers for 2,000 kernels" do
-    pending "the rest need `rake conformance PARTS=random_kernels` on a GPU"
     expect(answers.size).to be >= 2000
   end
 

@@ -5,6 +5,7 @@ require "fileutils"
 require "open3"
 require "rbconfig"
 require "sgc/cuda"
+require "timeout"
 require "tmpdir"
 require_relative "bugs/bug"
 require_relative "instructions/group"
@@ -45,13 +46,13 @@ module Conformance
         batches = numbers.map { |number| Batch.new(Integer(number)) }
         left = batches.flat_map { |batch| [batch].product(batch.seeds) }.drop(Integer(done))
         left.group_by(&:first).each { |batch, pairs| run_builds(folder, batch, pairs.map(&:last)) }
-      rescue SGC::CU::CULaunchFailedError
+      rescue SGC::CU::CULaunchFailedError, Timeout::Error
         puts Batch::FAULT
       end
 
       def run_builds(folder, batch, seeds)
         builds = BUILDS.keys.map { |build| SGC::CU::CUModule.load("#{folder}/#{batch.number}.#{build}") }
-        seeds.each { |seed| puts builds.map { |loaded| batch.result(loaded, seed) }.uniq.join("/") }
+        seeds.each { |seed| puts Timeout.timeout(2) { builds.map { batch.result(_1, seed) } }.uniq.join("/") }
         builds.each(&:unload)
       end
 

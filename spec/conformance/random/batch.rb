@@ -10,8 +10,8 @@ module Conformance
     COUNT = 110
     # A line for each batch: its number, the digest of its source, and then that of each kernel's result.
     ANSWERS = File.expand_path("../answers/random_kernels.txt", __dir__)
-    # In place of a digest, for a kernel that faults on the GPU. ptxas 13.0 miscompiles a few that choose between a
-    # local and a global pointer: both sides of the branch use the same uniform register.
+    # In place of a digest, for a kernel that faults or does not end on the GPU. ptxas 13.0 miscompiles a few that
+    # choose between a local and a global pointer: both sides of the branch use the same uniform register.
     FAULT = "fault"
     PRELUDE = File.read("#{__dir__}/prelude.cuh")
     EDGES = [0, 1, 0x7fffffff, 0x80000000, 0xffffffff, 0xffff, 32].freeze

@@ -1,17 +1,23 @@
 //! What the GC frees is only set aside. It is dropped later, at a safe point in the main Ractor.
 
 use std::cell::Cell;
+use std::collections::VecDeque;
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use magnus::gc;
 
-use super::{Guarded, Obj, exit, lease, wrapped};
+use super::{Guarded, Obj, exit, lease, raw, wrapped};
 use crate::{host, scope};
 
-static GARBAGE: Mutex<Vec<Box<dyn Send>>> = Mutex::new(Vec::new());
+/// Other threads get a turn this often, because one collection can leave thousands of driver calls to make.
+const SLICE: Duration = Duration::from_millis(3);
+const DROPS_PER_CLOCK_READING: usize = 16;
+
+static GARBAGE: Mutex<VecDeque<Box<dyn Send>>> = Mutex::new(VecDeque::new());
 static SCHEDULED: AtomicBool = AtomicBool::new(false);
 /// Has a value in the main Ractor only. It is written once, before any object exists.
 static MAIN_RACTOR: Guarded<Cell<rb_sys::rb_ractor_local_key_t>> = Guarded(Cell::new(std::ptr::null_mut()));
@@ -41,7 +47,7 @@ pub fn init() {
 
 /// Called during a sweep, perhaps by another Ractor.
 pub(super) fn bury(data: Box<dyn Send>) {
-    GARBAGE.lock().unwrap_or_else(PoisonError::into_inner).push(data);
+    GARBAGE.lock().unwrap_or_else(PoisonError::into_inner).push_back(data);
     if !exit::has_begun() && !SCHEDULED.load(Ordering::Relaxed) {
         SCHEDULED.store(true, Ordering::Relaxed);
         // SAFETY: postponed jobs are made for use inside the GC, and this one takes no data.
@@ -67,10 +73,20 @@ unsafe extern "C" fn after_collection(_: *mut c_void) {
     }
 }
 
-/// Drops all that the GC has freed. It never waits, raises or runs Ruby code.
+/// Drops all that the GC has freed. It never waits for the device or raises, but other threads may run.
 pub fn release_garbage() {
-    let garbage = std::mem::take(&mut *GARBAGE.lock().unwrap_or_else(PoisonError::into_inner));
     // First, while the helpers that the last collection started have had the longest to finish.
     sgc_driver::reclaim::tidy(host::runtime());
-    drop(garbage);
+    let mut start = Instant::now();
+    // One at a time, so that a thread which runs out of memory meanwhile finds the rest.
+    let next = || GARBAGE.lock().unwrap_or_else(PoisonError::into_inner).pop_front();
+    while std::iter::from_fn(next).take(DROPS_PER_CLOCK_READING).count() > 0 {
+        if start.elapsed() >= SLICE && !raw::is_alone() {
+            raw::nap();
+            if exit::has_begun() {
+                return;
+            }
+            start = Instant::now();
+        }
+    }
 }
