@@ -37,10 +37,16 @@ RSpec.describe "A copy between two devices", :simulated do
     end
   end
 
+  # Pool access is between devices, and other examples leave it open between the primary contexts.
   it "works for pool memory without peer access, but not in a graph" do
-    to, from = ends(nil)
-
-    expect { CUGraph.capture { to.write(from) } }.to raise_error(CUStreamCaptureUnsupportedError, /without peer access/)
-    expect(to.write(from).to_a).to eq([1, 2])
+    expect(output_of(<<~RUBY)).to match(/without peer access.*\n\[1, 2\]\n\z/)
+      from = CUDevice.get(1).select.then { CUDeviceArray.from(:int, [1, 2]) }
+      to = CUDevice.get(0).select.then { CUDeviceArray.zeros(:int, 2) }
+      begin
+        CUGraph.capture { to.write(from) }
+      rescue CUStreamCaptureUnsupportedError => e
+        puts e.message
+      end
+      p to.write(from).to_a
+    RUBY
   end
-end

@@ -149,15 +149,18 @@ pub(super) fn on_device(
     allocated.map_err(|error| reclaim::explain_shortage(context, error))
 }
 
+/// This can take tens of milliseconds on a device that pools have filled.
 fn from_driver(context: &Rc<Context>, bytes: u64, managed: bool) -> Result<Rc<Resource>> {
-    let _entered = context.core.enter_in_turn()?;
-    // SAFETY: the context is current, and the driver writes one address.
-    let address = output(|it| unsafe {
-        match managed {
-            true => api::cuMemAllocManaged(it, bytes as usize, CU_MEM_ATTACH_GLOBAL as u32),
-            false => api::cuMemAlloc_v2(it, bytes as usize),
-        }
-    });
-    let location = if managed { Location::Managed } else { Location::Context };
-    Ok(Resource::in_context(context, location, address.to(format_args!("allocate {bytes} bytes"))?, Driver))
+    let allocate = move || {
+        // SAFETY: the context is current, and the driver writes one address.
+        let address = output(|it| unsafe {
+            match managed {
+                true => api::cuMemAllocManaged(it, bytes as usize, CU_MEM_ATTACH_GLOBAL as u32),
+                false => api::cuMemAlloc_v2(it, bytes as usize),
+            }
+        });
+        address.to(format_args!("allocate {bytes} bytes"))
+    };
+    let (location, owner) = (if managed { Location::Managed } else { Location::Context }, context.clone());
+    context.core.run_occupying(allocate, move |address| Ok(Resource::in_context(&owner, location, address, Driver)))
 }

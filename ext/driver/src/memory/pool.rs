@@ -137,9 +137,16 @@ impl Pool {
         self.trim_now(keep)
     }
 
+    /// It may have gigabytes to unmap, so other threads run meanwhile.
     pub(super) fn trim_now(&self, keep: u64) -> Result<()> {
-        // SAFETY: the pool is alive.
-        unsafe { api::cuMemPoolTrimTo(self.handle, keep as usize) }.to("trim a memory pool")
+        let handle = self.handle as usize;
+        // SAFETY: no pool is ever destroyed.
+        let trim = move || unsafe { api::cuMemPoolTrimTo(handle as _, keep as usize) }.to("trim a memory pool");
+        match self.device.live_contexts().first().map(|context| context.core.run_occupying(trim, Ok)) {
+            Some(Err(error)) if error.code() == Some(crate::code::CONTEXT_IS_DESTROYED) => trim(),
+            Some(result) => result,
+            None => trim(),
+        }
     }
 }
 
