@@ -50,3 +50,4 @@ RSpec.describe "A copy between two devices", :simulated do
       p to.write(from).to_a
     RUBY
   end
+end
