@@ -125,6 +125,14 @@ RSpec.describe "A String in transit" do
     RUBY
   end
 
+  it "keeps its text and its encoding after an upload" do
+    strings = -> { %w[UTF-8 UTF-16LE ISO-8859-1].map { ("é" * 3000).encode(_1) } }
+    uploaded = strings.call.each { CUDeviceArray.from(:uint8, _1) }
+    churn(6000)
+
+    expect(uploaded.map { [_1.encoding, _1 << _1[0]] }).to eq(strings.call.map { [_1.encoding, _1 << _1[0]] })
+  end
+
   it "leaves the process's huge pages as they are" do
     settings = -> { File.read("/proc/self/status")[/^THP_enabled.*/] }
     array = CUDeviceArray.zeros(:uint8, 16 << 20)

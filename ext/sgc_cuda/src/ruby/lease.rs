@@ -84,7 +84,7 @@ pub fn read_string<T>(string: RString, read: impl FnOnce(&Region) -> Result<T>) 
         // SAFETY: `bytes` outlives the call, and is too small for helper threads to be given it.
         return unsafe { lend(bytes.as_ptr(), bytes.len(), read) };
     }
-    let (object, is_frozen) = (string.as_raw(), string.is_frozen());
+    let (object, is_frozen, owned_bytes) = (string.as_raw(), string.is_frozen(), !shares_bytes(string));
     // SAFETY: it is a String, and `protect` catches the error for a lack of memory.
     let (_loan, snapshot) = Loan::of_string(|| unsafe {
         if is_frozen {
@@ -100,8 +100,28 @@ pub fn read_string<T>(string: RString, read: impl FnOnce(&Region) -> Result<T>) 
     if !is_frozen && objects_made() == before && extent(string) == extent(snapshot) {
         // SAFETY: the two have the same bytes, no new String can share them, and the copy is over. It raises nothing.
         unsafe { rb_str_tmp_frozen_release(string.as_raw(), snapshot.as_raw()) };
+        if owned_bytes && shares_bytes(string) {
+            take_back(string, snapshot);
+        }
     }
     result
+}
+
+/// Does what `release` leaves undone on Ruby 4.0, for a snapshot that was made for this copy.
+fn take_back(string: RString, snapshot: RString) {
+    // Ruby's STR_BORROWED: another String has come to share the snapshot.
+    const BORROWED: VALUE = rb_sys::ruby_fl_type::RUBY_FL_USER6 as VALUE;
+    let (object, hidden) = (string.as_raw(), snapshot.as_raw());
+    // SAFETY: both are Strings, and only `string` shares the bytes that move. `protect` catches the error for one that is
+    // frozen or locked by now, which comes before any change.
+    _ = protect(|| unsafe {
+        if (*(hidden as *const rb_sys::RBasic)).flags & BORROWED == 0 {
+            let encoding = rb_sys::rb_enc_get_index(object);
+            rb_sys::rb_str_shared_replace(object, hidden);
+            rb_sys::rb_enc_associate_index(object, encoding);
+        }
+        object
+    });
 }
 
 fn extent(string: RString) -> Range<*const u8> {
