@@ -50,6 +50,7 @@ module SGC
 
     autoload :CUDeviceGroup, "#{__dir__}/cuda/device_group"
     autoload :CUStreamContext, "#{__dir__}/cuda/stream_context"
+    autoload :CUTensor, "#{__dir__}/cuda/tensor"
     autoload :CUTimer, "#{__dir__}/cuda/timer"
     autoload :CUTopology, "#{__dir__}/cuda/topology"
 

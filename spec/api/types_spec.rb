@@ -101,6 +101,7 @@ RSpec.describe "The types in sig/", :rbs, :simulated, skip: Signatures::UNAVAILA
     typed(Buffer).element_size(:bfloat16)
     call_each(array, %i[context address pointer managed? copy])
     typed(array).attribute(:MEMORY_TYPE)
+    typed(array).reshape(2, -1)
     typed(array)[0, 2] = [1, 2]
     typed(buffer).pinned?
     typed(typed(buffer).offset(1)).offset(4)
@@ -116,6 +117,20 @@ RSpec.describe "The types in sig/", :rbs, :simulated, skip: Signatures::UNAVAILA
     end
 
     expect_covered("CUDeviceArray", "Buffer", "MemoryPointer", "_Elements")
+  end
+
+  it "hold for tensors" do
+    %i[new zeros].each { typed(CUTensor).__send__(_1, :bool, [2, 3], memory: :managed) }
+    tensor = typed(CUTensor).from(:float, [[1, 2], [3, 4]], allocator: :plain)
+    call_each(tensor, %i[type shape strides size nbytes contiguous? context address transpose flatten contiguous dup
+                         clone to_a to_binary])
+    [[0, 1], [0], [0.., (0..).step(2)]].each { typed(tensor)[*_1] }
+    typed(tensor)[0] = [5, 6]
+    typed(tensor).fill(1)
+    typed(tensor).reshape(4, 1)
+    call_each(tensor, %i[free freed?])
+
+    expect_covered("CUTensor")
   end
 
   it "hold for pointers, pools and copies" do

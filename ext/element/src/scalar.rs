@@ -21,7 +21,7 @@ pub enum Scalar {
 }
 
 impl Scalar {
-    /// The types that arrays hold, in the order of the codes that the built-in kernels use.
+    /// The types of numbers that arrays hold, in the order of the codes that the built-in kernels use.
     pub const ELEMENTS: [Self; 12] = {
         use Scalar::*;
         [Int8, UInt8, Int16, UInt16, Int32, UInt32, Int64, UInt64, Half, BFloat16, Float, Double]

@@ -7,8 +7,9 @@ use magnus::{Float, Integer, RArray, RClass, RString, Range, Symbol, Value};
 use sgc_driver::Kind;
 use sgc_element::Number;
 
+use crate::classes::Scattered;
 use crate::error::{Error, Result, fail};
-use crate::ruby::{lease, raw, vm};
+use crate::ruby::{Obj, lease, raw, vm};
 
 pub trait FromRuby: Sized {
     fn from_ruby(value: Value) -> Result<Self>;
@@ -20,6 +21,9 @@ pub fn describe(value: Value) -> String {
     let plain = value.is_nil() || raw::fixnum(value).is_some() || Float::from_value(value).is_some();
     if plain || Symbol::from_value(value).is_some() || !value.to_bool() || raw::same(value, vm().qtrue().as_value()) {
         return value.inspect();
+    }
+    if Obj::<Scattered>::cast(value).is_some() {
+        return "a CUTensor whose elements lie apart (its #contiguous makes a copy that would do)".into();
     }
     // SAFETY: the name is copied before any Ruby code can run.
     format!("an instance of {}", unsafe { value.classname() })

@@ -7,7 +7,7 @@ module SGC
     # for the queued copies that use it.
     #
     # The element types are `:int`, `:long`, `:int8` to `:int64`, `:uint8` to `:uint64`, `:half` (`:float16`),
-    # `:bfloat16`, `:float` (`:float32`) and `:double` (`:float64`).
+    # `:bfloat16`, `:float` (`:float32`), `:double` (`:float64`) and `:bool`.
     #
     # @example
     #   buffer = Buffer.new(:float, 4)

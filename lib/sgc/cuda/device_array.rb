@@ -31,10 +31,12 @@ module SGC
 
         # @param (see .new)
         # @return [CUDeviceArray]
-        def zeros(type, size, memory: :device, allocator: nil) = fill(type, size, 0, memory:, allocator:)
+        def zeros(type, size, memory: :device, allocator: nil)
+          fill(type, size, :bool.equal?(type) ? false : 0, memory:, allocator:)
+        end
 
         # @param (see .new)
-        # @param value [Numeric]
+        # @param value [Numeric, Boolean]
         # @return [CUDeviceArray]
         def fill(type, size, value, memory: :device, allocator: nil)
           # Refuses a bad value before anything is allocated.
@@ -58,7 +60,7 @@ module SGC
         # @param size [Integer]
         # @return [CUDeviceArray] over existing memory
         def view(pointer, type, size)
-          Internal.check_type(pointer, CUDevicePtr, "the pointer") unless CUDeviceArray === pointer # rubocop:disable Style/CaseEquality
+          Internal.check_type(pointer, CUDevicePtr, "the pointer") unless pointer in CUDeviceArray | CUTensor
           Native.view(pointer, type, 0, size)
         end
 
@@ -131,6 +133,10 @@ module SGC
 
       # @return [CUDevicePtr]
       def pointer = offset(0)
+
+      # @param shape [Array<Integer>] of which one may be -1, for whatever is left
+      # @return [CUTensor] a view of these elements
+      def reshape(*shape) = CUTensor.__send__(:over, view(0, size), [size]).reshape(*shape)
 
       # (see CUDevicePtr#attribute)
       def attribute(name) = pointer.attribute(name)

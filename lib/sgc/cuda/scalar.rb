@@ -10,14 +10,14 @@ module SGC
       include Internal::Handle
 
       # @param type [Symbol] an element type
-      # @param value [Numeric]
+      # @param value [Numeric, Boolean]
       # @return [CUScalar]
       def self.new(type, value) = native_new(type, value)
 
       # @!method type
       #   @return [Symbol]
       # @!method value
-      #   @return [Numeric] as the type holds it
+      #   @return [Numeric, Boolean] as the type holds it
 
       # YARD drops directives that stand right above `private`.
       private

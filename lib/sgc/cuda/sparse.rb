@@ -51,7 +51,7 @@ module SGC
       # @raise [ArgumentError] naming the first bad index
       def csr(rows, columns, row_offsets, column_indices, values)
         indices = [row_offsets, column_indices]
-        type = indices.grep(CUDeviceArray).first&.type || :int
+        type = indices.find { |it| it in CUDeviceArray | CUTensor }&.type || :int
         indices = stream.with { indices.map { |it| it.is_a?(Array) ? CUDeviceArray.from(type, it) : it } }
         native_csr(rows, columns, *indices, values)
       end

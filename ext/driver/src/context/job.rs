@@ -145,7 +145,7 @@ impl Runtime {
         self.run_even_in_capture(work, adopt)
     }
 
-    pub(super) fn run_even_in_capture<T: Send + 'static, Owner>(
+    pub(crate) fn run_even_in_capture<T: Send + 'static, Owner>(
         &self,
         work: impl FnOnce() -> Result<T> + Send + 'static,
         adopt: impl FnOnce(T) -> Result<Owner> + 'static,

@@ -10,7 +10,7 @@ use crate::memory::takes_copies;
 use crate::queue::{Queues, User};
 use crate::{Allocator, Context, Number, Region, Result, Stream, Transfer, source};
 
-const PTX: &[u8] = include_bytes!("../../kernels/generators.ptx");
+const PTX: (&str, &[u8]) = ("generators", include_bytes!("../../kernels/generators.ptx"));
 const BLOCK: u32 = 256;
 /// Enough to fill any device many times. Threads stride over the rest, which spreads the cost of their set-up.
 const MOST_BLOCKS: u64 = 1 << 15;
@@ -101,7 +101,7 @@ pub fn fill(array: &Region, bits: u64, width: usize, stream: Option<&Stream>) ->
     let bytes = array.remaining();
     let pays =
         bytes >= KERNEL_FILL && takes_copies(bits, width) && !array.is_host() && array.address().is_multiple_of(16);
-    // The kernel must be loaded first, which a capture does not allow.
+    // A capture should not have to wait for the kernel to be loaded.
     let can_run_in = |context: &&Rc<Context>| {
         let timeline = Queues::timeline(context, stream);
         timeline.core.is(&context.core)

@@ -10,9 +10,11 @@ mod parameter;
 mod program;
 mod shape;
 mod slot;
+mod strided;
 
 pub use arguments::{Argument, Arguments};
 pub use function::Function;
 pub use module::Module;
 pub use program::Program;
 pub use shape::{Extent, Launch, Shape};
+pub use strided::Strided;

@@ -1,6 +1,7 @@
 //! Loading an image into a context, and finding things in it.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
 use std::ffi::{CStr, CString, c_void};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -54,8 +55,9 @@ impl Owner for Loader {
     }
 }
 
-/// The gem's own module, which lasts as long as its context. The context holds this, so this must not hold the context.
-struct Resident(CUmodule, Rc<Catalog>);
+/// The gem's own modules by name, which last as long as their context. It holds this, so this must not hold it.
+#[derive(Default)]
+struct Resident(RefCell<HashMap<&'static str, (CUmodule, Rc<Catalog>)>>);
 
 impl Part for Resident {}
 
@@ -110,24 +112,25 @@ impl Module {
         })
     }
 
-    /// The gem's own module, loaded on first use.
-    pub(super) fn resident(context: &Rc<Context>, image: &'static [u8]) -> Result<Self> {
-        let Resident(handle, catalog) = loop {
-            if let Some(resident) = context.parts.get() {
-                break resident;
+    /// One of the gem's own modules, loaded on first use. That breaks no capture.
+    pub(super) fn resident(context: &Rc<Context>, (name, image): (&'static str, &'static [u8])) -> Result<Self> {
+        let (handle, catalog) = loop {
+            if let Some(resident) = context.parts.get_or(Resident::default).0.borrow().get(name) {
+                break resident.clone();
             }
             let (target, keeper) = (Target::of(context)?, context.clone());
             let keep = move |loaded: Loaded| {
-                keeper.parts.get_or(|| Resident(loaded.handle.raw(), Rc::new(Catalog::of(loaded.symbols))));
+                let mut modules = keeper.parts.get_or(Resident::default).0.borrow_mut();
+                modules.entry(name).or_insert_with(|| (loaded.handle.raw(), Rc::new(Catalog::of(loaded.symbols))));
                 Ok(())
             };
-            context.core.runtime().run_and_adopt(move || target.load(image), keep)?;
+            context.core.runtime().run_even_in_capture(move || target.load(image), keep)?;
         };
         Ok(Self {
             context: context.clone(),
-            handle: *handle,
+            handle,
             resource: Resource::in_context(context, Location::Context, 0, Borrowed),
-            catalog: catalog.clone(),
+            catalog,
             listed_kernels: Rc::default(),
             log: Rc::default(),
         })

@@ -71,7 +71,7 @@ pub(super) fn pointee(node: &Node) -> Pointee {
 
 fn element(node: &Node) -> Option<Scalar> {
     match (node.unqualified().kind(), parameter(node)) {
-        // `char*` is how C spells raw memory, and no array holds booleans.
+        // `char*` is how C spells raw memory, and a `bool*` has always taken flags of any type.
         (Kind::Builtin("char" | "bool", _), _) => None,
         (_, SourceType::Scalar(base) | Vector { base, .. }) => Some(base),
         _ => None,

@@ -3,11 +3,11 @@
 use magnus::prelude::*;
 use magnus::{RArray, RClass, Value};
 use sgc_driver::Region;
-use sgc_element::{Number, Scalar};
+use sgc_element::Scalar;
 
-use super::element_type::ElementType;
+use super::element_type::{ElementType, decode, encode};
 use super::place::{Elements, Place, classes};
-use crate::convert::{FromRuby, from_number, size, wrong_type};
+use crate::convert::{size, wrong_type};
 use crate::error::{Error, Result, fail};
 use crate::host::runtime;
 use crate::ruby::{Define, Obj, raw};
@@ -38,11 +38,11 @@ fn get(buffer: Elements, arguments: &[Value]) -> Result<Value> {
         .place
         .region
         .with_host_bytes(position(&buffer, index)?, buffer.element.width(), |it| sgc_element::load(it))?;
-    Ok(from_number(buffer.element.scalar.decode(bits)))
+    Ok(buffer.element.decode(bits))
 }
 
 fn set(buffer: Elements, index: Value, value: Value) -> Result<Value> {
-    let (skip, bits) = (position(&buffer, index)?, buffer.element.scalar.encode(Number::from_ruby(value)?)?);
+    let (skip, bits) = (position(&buffer, index)?, buffer.element.encode(value)?);
     buffer.place.region.with_host_bytes(skip, buffer.element.width(), |it| sgc_element::store(it, bits))?;
     Ok(value)
 }
@@ -75,7 +75,7 @@ fn pack(element: ElementType, numbers: RArray, first: u64) -> Result<Obj<Place>>
 #[inline(always)]
 fn encode_all(scalar: Scalar, numbers: RArray, packed: &mut [u8], first: u64) -> Result<()> {
     for (index, slot) in packed.chunks_exact_mut(scalar.size()).enumerate() {
-        match Number::from_ruby(raw::element(numbers, index)).and_then(|number| Ok(scalar.encode(number)?)) {
+        match encode(scalar, raw::element(numbers, index)) {
             Ok(bits) => sgc_element::store(slot, bits),
             Err(Error(error)) => {
                 return Err(error.reword(|why| format!("element {}: {why}", first + index as u64)).into());
@@ -90,8 +90,7 @@ fn unpack(buffer: Elements, numbers: RArray) -> Result<RArray> {
     let (scalar, region) = (buffer.element.scalar, &buffer.place.region);
     region.with_host_bytes(0, region.remaining(), |packed| {
         specialised!(scalar, {
-            let decode = |slot| from_number(scalar.decode(sgc_element::load(slot)));
-            raw::extend(numbers, packed.chunks_exact(scalar.size()).map(decode))
+            raw::extend(numbers, packed.chunks_exact(scalar.size()).map(|slot| decode(scalar, sgc_element::load(slot))))
         })
     })??;
     Ok(numbers)

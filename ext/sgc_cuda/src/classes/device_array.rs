@@ -4,12 +4,12 @@ use magnus::prelude::*;
 use magnus::{Integer, RClass, Range, Symbol, Value};
 use sgc_driver::generate::{Interval, Target};
 use sgc_driver::{Allocator, Region};
-use sgc_element::Number;
+use sgc_element::{Number, Scalar};
 
 use super::element_type::ElementType;
 use super::memory_pool::PoolHandle;
 use super::place::{Elements, Place, classes};
-use crate::convert::{FromRuby, describe, from_number, size};
+use crate::convert::{FromRuby, describe, size};
 use crate::error::{Result, fail};
 use crate::ruby::raw::{self, Name};
 use crate::ruby::{Define, Obj};
@@ -67,6 +67,13 @@ fn create(class: RClass, element: ElementType, count: Value, memory: Value, allo
     })
 }
 
+fn check_holds_numbers(element: ElementType) -> Result<()> {
+    if element.scalar == Scalar::Bool {
+        fail!(Type, "an array of :bool holds true and false, not numbers; use fill, from or generate");
+    }
+    Ok(())
+}
+
 fn ascending(
     class: RClass,
     element: ElementType,
@@ -76,6 +83,7 @@ fn ascending(
     first: Number,
     step: Number,
 ) -> Result<Obj<Place>> {
+    check_holds_numbers(element)?;
     build(class, element, [count, memory, allocator], |target| target.ascending(first, step))
 }
 
@@ -90,6 +98,7 @@ fn random(
     seed: u64,
     sorted: bool,
 ) -> Result<Obj<Place>> {
+    check_holds_numbers(element)?;
     let (from, to) = (Number::from_ruby(range.beg()?)?, Number::from_ruby(range.end()?)?);
     let interval = Interval { from, to, excludes_end: range.excl() };
     build(class, element, [count, memory, allocator], |target| target.random(&interval, seed, sorted))
@@ -106,7 +115,7 @@ fn get(array: Elements, arguments: &[Value]) -> Result<Value> {
     let position = if index < 0 { array.len().checked_add_signed(index) } else { Some(index as u64) };
     let Some(position) = position.filter(|&position| position < array.len()) else { return Ok(raw::nil()) };
     let bits = region.read_scalar(position * width, width, scope::stream()?.as_deref())?;
-    Ok(from_number(array.element.scalar.decode(bits)))
+    Ok(array.element.decode(bits))
 }
 
 pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {

@@ -1,13 +1,14 @@
 //! The symbols that name element types.
 
 use magnus::Value;
-use sgc_element::Scalar;
+use magnus::prelude::*;
+use sgc_element::{Number, Scalar};
 
-use crate::convert::{FromRuby, describe, wrong_type};
+use crate::convert::{FromRuby, describe, from_number, wrong_type};
 use crate::error::{Result, fail};
-use crate::ruby::raw::Name;
+use crate::ruby::raw::{self, Name};
 
-static TYPES: [(Name, Scalar); 14] = [
+static TYPES: [(Name, Scalar); 15] = [
     (Name::new(c"float"), Scalar::Float),
     (Name::new(c"int"), Scalar::Int32),
     (Name::new(c"long"), Scalar::Int64),
@@ -22,6 +23,7 @@ static TYPES: [(Name, Scalar); 14] = [
     (Name::new(c"uint16"), Scalar::UInt16),
     (Name::new(c"uint32"), Scalar::UInt32),
     (Name::new(c"uint64"), Scalar::UInt64),
+    (Name::new(c"bool"), Scalar::Bool),
 ];
 
 static OTHER_NAMES: [(Name, Scalar); 3] = [
@@ -42,10 +44,35 @@ impl ElementType {
         self.scalar.size() as u64
     }
 
+    #[inline(always)]
+    pub fn encode(self, value: Value) -> Result<u64> {
+        encode(self.scalar, value)
+    }
+
+    #[inline(always)]
+    pub fn decode(self, bits: u64) -> Value {
+        decode(self.scalar, bits)
+    }
+
     #[inline]
     fn find(matches: impl Fn(&Name, Scalar) -> bool) -> Option<Self> {
         TYPES.iter().find(|(name, scalar)| matches(name, *scalar)).map(|(name, scalar)| Self { name, scalar: *scalar })
     }
+}
+
+/// The bits of an element.
+#[inline(always)]
+pub fn encode(scalar: Scalar, value: Value) -> Result<u64> {
+    match scalar {
+        Scalar::Bool if raw::same(value, raw::boolean(value.to_bool())) => Ok(value.to_bool().into()),
+        Scalar::Bool => Err(wrong_type(value, "true or false")),
+        _ => Ok(scalar.encode(Number::from_ruby(value)?)?),
+    }
+}
+
+#[inline(always)]
+pub fn decode(scalar: Scalar, bits: u64) -> Value {
+    if scalar == Scalar::Bool { raw::boolean(bits != 0) } else { from_number(scalar.decode(bits)) }
 }
 
 impl FromRuby for ElementType {

@@ -5,7 +5,6 @@ use std::rc::Rc;
 use magnus::prelude::*;
 use magnus::{RString, Value};
 use sgc_driver::{Region, Stream, Transfer, generate, reclaim};
-use sgc_element::Number;
 
 use super::place::{Anywhere, Elements, Place};
 use crate::convert::{FromRuby, describe, integer};
@@ -98,7 +97,7 @@ fn read_into_string(from: Elements, string: RString, stream: StreamKeyword) -> R
 }
 
 /// The current stream, if it is of the memory's own context: no other is sure to reach it.
-fn current_stream_for(region: &Region) -> Result<Option<Rc<Stream>>> {
+pub fn current_stream_for(region: &Region) -> Result<Option<Rc<Stream>>> {
     Ok(scope::stream()?.filter(|stream| region.context().is_some_and(|own| Rc::ptr_eq(own, stream.context()))))
 }
 
@@ -108,18 +107,18 @@ fn memset(to: Anywhere, byte: Value, bytes: Value, stream: Value, queued: bool) 
     Ok(to.0.region.fill(byte.into(), 1, bytes, stream.as_deref(), transfer(queued))?)
 }
 
-fn fill(target: Elements, value: Number) -> Result<Value> {
+fn fill(target: Elements, value: Value) -> Result<Value> {
     let (region, scalar) = (&target.place.region, target.element.scalar);
-    let bits = scalar.encode(value)?;
+    let bits = target.element.encode(value)?;
     let stream = current_stream_for(region)?;
     generate::fill(region, bits, scalar.size(), stream.as_deref())?;
     Ok(target.place.value())
 }
 
-/// Yields a `MemoryPointer` that is valid for the block, its size and its format.
+/// Yields a `MemoryPointer` that is valid for the block, its size, its format and its shape.
 fn with_memory_view(object: Value) -> Result<Value> {
-    lease::read_memory_view(object, |region, format| {
-        Ok(vm().yield_values((Place::wrap(region.offset(0)?, None), region.remaining(), format))?)
+    lease::read_memory_view(object, |region, format, shape| {
+        Ok(vm().yield_values((Place::wrap(region.offset(0)?, None), region.remaining(), format, shape))?)
     })
 }
 

@@ -20,9 +20,11 @@ mod program;
 mod scalar;
 mod simulator;
 mod stream;
+mod tensor;
 
 pub use context::ContextObj;
 pub use stream::StreamObj;
+pub use tensor::Scattered;
 
 use magnus::Value;
 
@@ -53,6 +55,7 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
         buffer::init,
         memory_pool::init,
         device_array::init,
+        tensor::init,
         module::init,
         scalar::init,
         function::init,

@@ -1,12 +1,10 @@
 //! `CUScalar`.
 
-use magnus::RClass;
+use magnus::{RClass, Value};
 use sgc_driver::Argument;
-use sgc_element::Number;
 
 use super::element_type::ElementType;
 use crate::Namespaces;
-use crate::convert::from_number;
 use crate::error::Result;
 use crate::ruby::{Define, Obj, wrapped};
 
@@ -24,14 +22,14 @@ impl Exact {
     }
 }
 
-fn create(class: RClass, element: ElementType, value: Number) -> Result<Obj<Exact>> {
-    Ok(Obj::of_class(class, Exact { element, bits: element.scalar.encode(value)? }))
+fn create(class: RClass, element: ElementType, value: Value) -> Result<Obj<Exact>> {
+    Ok(Obj::of_class(class, Exact { element, bits: element.encode(value)? }))
 }
 
 pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
     Obj::<Exact>::define_class(namespaces.cu)?
         .method(c"type", |exact: Obj<Exact>| Ok(exact.element.name.symbol()))
-        .method(c"value", |exact: Obj<Exact>| Ok(from_number(exact.element.scalar.decode(exact.bits))))
+        .method(c"value", |exact: Obj<Exact>| Ok(exact.element.decode(exact.bits)))
         .singleton()
         .private(c"native_new", create);
     Ok(())

@@ -196,8 +196,11 @@ pub fn has_memory_view(object: Value) -> bool {
     protect(|| available() as _).is_ok_and(|answer| answer == rb_sys::Qtrue as rb_sys::VALUE)
 }
 
-/// Passes the object's memory, and its `pack` format if it has one.
-pub fn read_memory_view<T>(object: Value, read: impl FnOnce(&Region, Option<String>) -> Result<T>) -> Result<T> {
+/// Passes the object's memory, and its `pack` format and its shape if it has them.
+pub fn read_memory_view<T>(
+    object: Value,
+    read: impl FnOnce(&Region, Option<String>, Option<Vec<i64>>) -> Result<T>,
+) -> Result<T> {
     use rb_sys::ruby_memory_view_flags::{
         RUBY_MEMORY_VIEW_FORMAT, RUBY_MEMORY_VIEW_ROW_MAJOR, RUBY_MEMORY_VIEW_SIMPLE,
     };
@@ -218,7 +221,9 @@ pub fn read_memory_view<T>(object: Value, read: impl FnOnce(&Region, Option<Stri
         let view = view.assume_init_mut();
         let result = if view.strides.is_null() || rb_sys::rb_memory_view_is_row_major_contiguous(view) {
             let format = (!view.format.is_null()).then(|| CStr::from_ptr(view.format).to_string_lossy().into_owned());
-            lend(view.data.cast(), view.byte_size.max(0) as usize, |region| read(region, format))
+            let shape = (!view.shape.is_null())
+                .then(|| std::slice::from_raw_parts(view.shape.cast::<i64>(), view.ndim.max(0) as usize).to_vec());
+            lend(view.data.cast(), view.byte_size.max(0) as usize, |region| read(region, format, shape))
         } else {
             Err(sgc_driver::Error::new(sgc_driver::Kind::Argument, "the MemoryView is not contiguous").into())
         };

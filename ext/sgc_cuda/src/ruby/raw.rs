@@ -24,6 +24,11 @@ pub fn nil() -> Value {
 }
 
 #[inline(always)]
+pub fn boolean(is_true: bool) -> Value {
+    value(if is_true { rb_sys::Qtrue } else { rb_sys::Qfalse } as VALUE)
+}
+
+#[inline(always)]
 pub fn same(a: Value, b: Value) -> bool {
     a.as_raw() == b.as_raw()
 }

@@ -17,6 +17,9 @@ module SGC
       SHOWN = 6
       private_constant :BULK_BYTES, :EACH_ELEMENTS, :SHOWN
 
+      # An element, short enough for `inspect`.
+      def self.show(element) = element.is_a?(Float) ? format("%.6g", element).sub(/\A-?\d+\z/, '\0.0') : element.to_s
+
       # @!method size
       #   @return [Integer] the number of elements
       # @!method type
@@ -67,6 +70,7 @@ module SGC
         case into
         when String then native_read_into_string(into, stream)
         when Elements then into.write(self, stream:)
+        when CU::CUTensor then into.tap { into.flatten.write(self, stream:) }
         else read_into_io(into, stream)
         end
       end
@@ -131,7 +135,7 @@ module SGC
 
       def preview
         shown = size > SHOWN ? [*first(SHOWN - 2), "...", last] : to_a
-        "[#{shown.map { |it| it.is_a?(Float) ? format("%.6g", it).sub(/\A-?\d+\z/, '\0.0') : it }.join(", ")}]"
+        "[#{shown.map { |it| Elements.show(it) }.join(", ")}]"
       rescue StandardError => e
         "(#{Internal.short_name(e.class)})"
       end

@@ -31,10 +31,17 @@ module SGC
         private
 
         def open_foreign(data, type)
-          if Native.memory_view?(data)
+          case data
+          when CU::CUTensor then yield whole(data, data.nbytes, type, data.tap { Native.check(data) }.type)
+          when Native.method(:memory_view?)
             Native.with_memory_view(data) { |place, nbytes, format| yield whole(place, nbytes, type, type_of(format)) }
-          elsif Internal.answers?(data, :to_binary) then yield binary(data, type)
-          elsif Internal.answers?(data, :read) && Internal.answers?(data, :eof?) then yield Stream.new(data, type)
+          else yield by_methods(data, type)
+          end
+        end
+
+        def by_methods(data, type)
+          if Internal.answers?(data, :to_binary) then binary(data, type)
+          elsif Internal.answers?(data, :read) && Internal.answers?(data, :eof?) then Stream.new(data, type)
           else
             raise TypeError, "expected an Array, a Range, a String, an IO, a Buffer, a CUDeviceArray, an IO::Buffer, " \
                              "a MemoryView or an object with to_binary, not #{Native.describe(data)}"
