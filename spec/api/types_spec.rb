@@ -127,6 +127,7 @@ RSpec.describe "The types in sig/", :rbs, :simulated, skip: Signatures::UNAVAILA
     [[0, 1], [0], [0.., (0..).step(2)]].each { typed(tensor)[*_1] }
     typed(tensor)[0] = [5, 6]
     typed(tensor).fill(1)
+    typed(tensor).matmul(tensor, into: nil, type: :float)
     typed(tensor).reshape(4, 1)
     call_each(tensor, %i[free freed?])
 

@@ -26,7 +26,7 @@ mod linalg;
 
 pub use context::{Context, Device, Host, Origin, Runtime, available, current, jobs_in_flight, libraries};
 pub use kernel::{Argument, Arguments, Extent, Function, Launch, Module, Program, Shape, Strided, generate};
-pub use linalg::{Blas, Bound, Csr, Product, Sparse, Vector};
+pub use linalg::{Blas, Bound, Csr, Product, Sparse, Vector, matmul};
 pub use memory::{Allocator, Pool, Region, Transfer, peer, reclaim};
 pub use queue::{Event, Graph, Stream, listed_streams, synchronize, unfinished_kernels};
 pub use sgc_compiler as compiler;

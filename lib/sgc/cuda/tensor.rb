@@ -3,6 +3,7 @@
 require_relative "tensor/layout"
 require_relative "tensor/contents"
 require_relative "tensor/preview"
+require_relative "tensor/product"
 
 module SGC
   module CU
@@ -140,6 +141,24 @@ module SGC
       def dup = like(type, shape).tap { |copy| Native.copy_tensor(copy, self) }
       alias clone dup
 
+      # The matrix product, by cuBLAS on the current stream. It only queues the work.
+      #
+      # The last two dimensions are the matrices. Leading ones are batches, which a factor repeats along where it lacks
+      # them or has a size of 1. A factor of one dimension is a row on the left, and a column on the right.
+      #
+      # @example
+      #   scores = queries.matmul(keys.transpose(0, 2, 1))
+      # @param other [CUTensor] of the same type: `:float`, `:double`, `:half` or `:bfloat16`
+      # @param into [CUTensor, nil] any view with the product's shape; a graph capture needs one
+      # @param type [Symbol, nil] of the result: the factors', or `:float` for `:half` and `:bfloat16`
+      # @return [CUTensor] `into`, or a new tensor
+      def matmul(other, into: nil, type: nil)
+        product = Internal::Product.new(self, Internal.check_type(other, CUTensor, "the other factor"))
+        result = into ? product.check_result(into, type) : like(type || self.type, product.shape)
+        Native.matmul(*product.operands(result) { |tensor, shape| tensor.broadcast(shape) })
+        result
+      end
+
       # @return [Array] nested as the shape says; a tensor with no dimensions gives an Array of its one element
       def to_a = layout.nest(with_array(&:to_a))
 
@@ -171,7 +190,7 @@ module SGC
         source.free if source && !source.equal?(data)
       end
 
-      def broadcast(shape) = view(layout.broadcast(shape))
+      def broadcast(shape) = shape == self.shape ? self : view(layout.broadcast(shape))
 
       def with_array
         packed = contiguous

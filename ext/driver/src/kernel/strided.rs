@@ -1,11 +1,13 @@
 //! Copies and fills of elements that lie a stride apart, with a built-in kernel.
 
+use std::rc::Rc;
+
 use sgc_element::Scalar;
 
 use super::{Argument, Arguments, Extent, Function, Launch, Module, generate};
 use crate::error::fail;
 use crate::queue::User;
-use crate::{Allocator, Region, Result, Stream, Transfer};
+use crate::{Allocator, Context, Region, Result, Stream, Transfer};
 
 const PTX: (&str, &[u8]) = ("strided", include_bytes!("../../kernels/strided.ptx"));
 const BLOCK: u32 = 256;
@@ -55,14 +57,19 @@ impl Strided {
     }
 
     /// A copy in new memory, in row-major order.
-    pub fn gathered(&self, stream: Option<&Stream>) -> Result<Self> {
+    pub(crate) fn gathered(&self, stream: Option<&Stream>) -> Result<Self> {
+        let copy = self.blank(stream)?;
+        copy.copy_from(self, stream).map(|()| copy)
+    }
+
+    /// New memory for as many elements, in row-major order.
+    pub(crate) fn blank(&self, stream: Option<&Stream>) -> Result<Self> {
         let (mut strides, mut count) = (vec![0; self.shape.len()], 1u64);
         for (stride, &size) in strides.iter_mut().zip(&self.shape).rev() {
             (*stride, count) = (count, count.saturating_mul(size));
         }
         let region = Region::array(self.context(), count * self.width(), &Allocator::Default, stream)?;
-        let copy = Self { region, element: self.element, shape: self.shape.clone(), strides };
-        copy.copy_from(self, stream).map(|()| copy)
+        Ok(Self { region, element: self.element, shape: self.shape.clone(), strides })
     }
 
     pub fn copy_from(&self, source: &Self, stream: Option<&Stream>) -> Result<()> {
@@ -90,13 +97,21 @@ impl Strided {
         self.element.size() as u64
     }
 
-    fn context(&self) -> &std::rc::Rc<crate::Context> {
+    pub(crate) fn context(&self) -> &Rc<Context> {
         self.region.context().expect("device memory has a context")
     }
 
     pub(crate) fn overlaps(&self, other: &Self) -> bool {
         let end = |it: &Self| it.region.address() + it.region.remaining();
         self.region.address() < end(other) && other.region.address() < end(self)
+    }
+
+    /// Whether two indices might name one element.
+    pub(crate) fn repeats_elements(&self) -> bool {
+        let mut axes: Vec<_> = self.strides.iter().zip(&self.shape).filter(|&(_, &size)| size > 1).collect();
+        axes.sort();
+        let beyond = |last: u64, (&stride, &size): (&u64, &u64)| (stride > last).then(|| last + (size - 1) * stride);
+        axes.into_iter().try_fold(0, beyond).is_none()
     }
 
     /// The fewest axes that describe a copy, innermost first. The first is a run of bytes.

@@ -1,19 +1,21 @@
 //! Dense products. cuBLAS is column-major, and a row-major matrix is its transpose there.
 
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::rc::Rc;
 
-use cudarc::cublas::sys::cublasComputeType_t::{CUBLAS_COMPUTE_32F, CUBLAS_COMPUTE_64F};
 use cudarc::cublas::sys::cublasPointerMode_t::{CUBLAS_POINTER_MODE_DEVICE, CUBLAS_POINTER_MODE_HOST};
-use cudarc::cublas::sys::{cublasGemmAlgo_t, cublasStatus_t};
+use cudarc::cublas::sys::cublasStatus_t;
 use sgc_element::Scalar;
 use sgc_loader::table::Failure;
 use sgc_loader::toolkit::Component;
 
+use super::gemm::{Gemm, Matrix, PRODUCT_TYPES};
 use super::{Bound, Library, REALS, Vector, by_address};
-use crate::{Allocator, Number, Region, Result, Stream, code};
+use crate::context::{Farewell, Handle, Part};
+use crate::{Allocator, Context, Number, Region, Result, Stream, code};
 
-mod api {
+pub(super) mod api {
     use std::ffi::c_void;
 
     use cudarc::cublas::sys::{cublasHandle_t, cudaStream_t};
@@ -54,6 +56,12 @@ mod api {
             a: *const c_void, a_type: u32, a_pitch: i64, b: *const c_void, b_type: u32, b_pitch: i64,
             beta: *const c_void, c: *mut c_void, c_type: u32, c_pitch: i64, precision: u32, algorithm: u32,
         );
+        fn cublasGemmStridedBatchedEx_64(
+            handle: cublasHandle_t, transpose_a: u32, transpose_b: u32, m: i64, n: i64, k: i64, alpha: *const c_void,
+            a: *const c_void, a_type: u32, a_pitch: i64, a_stride: i64, b: *const c_void, b_type: u32, b_pitch: i64,
+            b_stride: i64, beta: *const c_void, c: *mut c_void, c_type: u32, c_pitch: i64, c_stride: i64, count: i64,
+            precision: u32, algorithm: u32,
+        );
     }
 }
 
@@ -89,6 +97,17 @@ pub struct Product {
 
 pub struct Blas(pub Bound);
 
+/// A handle that lasts as long as its context; null until it is made.
+struct Kept(Cell<*mut c_void>);
+
+impl Part for Kept {
+    fn farewell(&self) -> Option<Farewell> {
+        let handle = Some(Handle::new(self.0.replace(std::ptr::null_mut()))).filter(|it| !it.raw().is_null())?;
+        // SAFETY: the context is current and takes no more work, and nothing else destroys this handle.
+        Some(Box::new(move || _ = unsafe { (CUBLAS.destroy)(handle.raw()) }))
+    }
+}
+
 fn area(rows: u64, columns: u64) -> u128 {
     u128::from(rows) * u128::from(columns)
 }
@@ -100,6 +119,16 @@ fn pitch(columns: u64) -> i64 {
 impl Blas {
     pub fn new(stream: Rc<Stream>) -> Result<Self> {
         Bound::new(&CUBLAS, stream).map(Self)
+    }
+
+    /// The context's own handle, which serves each of its streams in turn.
+    pub(super) fn of(context: &Rc<Context>) -> Result<Self> {
+        let bound = Bound::new(&CUBLAS, Rc::new(Stream::default_of(context)))?;
+        let kept = &context.parts.get_or(|| Kept(Cell::new(std::ptr::null_mut()))).0;
+        if kept.get().is_null() {
+            bound.handle()?;
+        }
+        Ok(Self(bound.lent_from(kept)))
     }
 
     pub fn axpy(&self, alpha: Number, x: &Vector, y: &Vector, capture: Option<&Stream>) -> Result<()> {
@@ -217,37 +246,18 @@ impl Blas {
 
     pub fn gemm(&self, [a, b, c]: [&Vector; 3], product: &Product, capture: Option<&Stream>) -> Result<()> {
         let Product { m, n, k, transpose_a, transpose_b, .. } = *product;
-        a.check_type(&[Scalar::Float, Scalar::Double, Scalar::Half, Scalar::BFloat16])?;
+        a.check_type(PRODUCT_TYPES)?;
         a.check(a.element, area(m, k), format_args!("m * k = {m} * {k}"))?;
         b.check(a.element, area(k, n), format_args!("k * n = {k} * {n}"))?;
         c.check(a.element, area(m, n), format_args!("m * n = {m} * {n}"))?;
         c.check_apart(&[a, b])?;
-        let (alpha, beta, real) = (a.factor(product.alpha)?, a.factor(product.beta)?, a.data_type());
-        let precision = if a.element == Scalar::Double { CUBLAS_COMPUTE_64F } else { CUBLAS_COMPUTE_32F };
-        let (a_pitch, b_pitch) = (pitch(if transpose_a { m } else { k }), pitch(if transpose_b { k } else { n }));
+        let matrix = |it: &Vector, is_transposed, rows, columns| {
+            let pitch = if is_transposed { rows } else { columns };
+            Matrix { address: it.region.address(), element: it.element, is_transposed, pitch, stride: 0 }
+        };
+        let matrices = [matrix(a, transpose_a, m, k), matrix(b, transpose_b, k, n), matrix(c, false, m, n)];
+        let gemm = Gemm { matrices, m, n, k, alpha: a.factor(product.alpha)?, beta: a.factor(product.beta)?, count: 1 };
         // SAFETY: the arrays have the sizes and the type that the call reads and writes.
-        self.0.submit("gemm", &[a, b], &[&c.region], capture, |handle| unsafe {
-            api::cublasGemmEx_64(
-                handle.cast(),
-                transpose_b.into(),
-                transpose_a.into(),
-                n as i64,
-                m as i64,
-                k as i64,
-                by_address(&alpha),
-                b.pointer(),
-                real,
-                b_pitch,
-                a.pointer(),
-                real,
-                a_pitch,
-                by_address(&beta),
-                c.pointer(),
-                real,
-                pitch(n),
-                precision as u32,
-                cublasGemmAlgo_t::CUBLAS_GEMM_DFALT as u32,
-            )
-        })
+        self.0.submit("gemm", &[a, b], &[&c.region], capture, |handle| unsafe { gemm.call(handle) })
     }
 }

@@ -2,6 +2,8 @@
 
 mod blas;
 mod csr;
+mod gemm;
+mod matmul;
 mod sparse;
 
 use std::cell::Cell;
@@ -11,6 +13,7 @@ use std::rc::Rc;
 pub use blas::{Blas, Product};
 pub use csr::Csr;
 use cudarc::cublas::sys::cudaDataType_t::{CUDA_R_16BF, CUDA_R_16F, CUDA_R_32F, CUDA_R_64F};
+pub use matmul::matmul;
 use sgc_element::Scalar;
 use sgc_loader::table::{Failure, Slot};
 use sgc_loader::toolkit::Component;
@@ -70,18 +73,22 @@ impl Vector {
     }
 
     fn data_type(&self) -> u32 {
-        (match self.element {
-            Scalar::Half => CUDA_R_16F,
-            Scalar::BFloat16 => CUDA_R_16BF,
-            Scalar::Double => CUDA_R_64F,
-            _ => CUDA_R_32F,
-        }) as u32
+        data_type(self.element)
     }
 
     /// A factor in the precision that the libraries compute in, to pass by address.
     fn factor(&self, number: Number) -> Result<u64> {
         Ok((if self.element == Scalar::Double { Scalar::Double } else { Scalar::Float }).encode(number)?)
     }
+}
+
+fn data_type(element: Scalar) -> u32 {
+    (match element {
+        Scalar::Half => CUDA_R_16F,
+        Scalar::BFloat16 => CUDA_R_16BF,
+        Scalar::Double => CUDA_R_64F,
+        _ => CUDA_R_32F,
+    }) as u32
 }
 
 fn by_address<T>(factor: &u64) -> *const T {
@@ -127,13 +134,29 @@ struct Owned {
     handle: Cell<*mut c_void>,
     library: &'static Library,
     context: Rc<Context>,
+    /// Whether the context destroys the handle instead.
+    is_lent: bool,
 }
 
 impl Bound {
     fn new(library: &'static Library, stream: Rc<Stream>) -> Result<Self> {
         stream.check()?;
-        let owned = Owned { handle: Cell::new(std::ptr::null_mut()), library, context: stream.context().clone() };
+        let owned = Owned {
+            handle: Cell::new(std::ptr::null_mut()),
+            library,
+            context: stream.context().clone(),
+            is_lent: false,
+        };
         Ok(Self { stream, owned: Rc::new(owned) })
+    }
+
+    /// One that uses the `kept` handle. If there is none yet, this one's becomes it.
+    fn lent_from(self, kept: &Cell<*mut c_void>) -> Self {
+        if kept.get().is_null() {
+            kept.swap(&self.owned.handle);
+        }
+        let (library, context) = (self.owned.library, self.owned.context.clone());
+        Self { stream: self.stream, owned: Rc::new(Owned { handle: kept.clone(), library, context, is_lent: true }) }
     }
 
     pub fn stream(&self) -> &Rc<Stream> {
@@ -167,7 +190,8 @@ impl Bound {
             gate.visit(|| create().map(Handle::new).map_err(|failure| library.error(failure)))
         };
         core.runtime().run_and_adopt(create, move |handle| {
-            let made = Owned { handle: Cell::new(handle.raw()), library, context: owned.context.clone() };
+            let made =
+                Owned { handle: Cell::new(handle.raw()), library, context: owned.context.clone(), is_lent: false };
             // Another thread may have been first; then `made` releases the spare.
             if owned.handle.get().is_null() {
                 let _entered = stream.timeline.enter()?;
@@ -184,13 +208,13 @@ impl Bound {
         vectors.iter().try_for_each(|vector| vector.region.resource.check_reachable(self.stream.context()))
     }
 
-    /// Queues a call on its own stream, or on `capture`, the stream of an open capture block.
+    /// Queues a call on its own stream, or on `other`, such as the stream of an open capture block.
     fn submit(
         &self,
         label: &str,
         inputs: &[&Vector],
         outputs: &[&Region],
-        capture: Option<&Stream>,
+        other: Option<&Stream>,
         call: impl FnOnce(*mut c_void) -> Result<(), Failure>,
     ) -> Result<()> {
         let (context, own) = (self.stream.context(), &self.stream.timeline);
@@ -198,14 +222,14 @@ impl Bound {
         let touches: SmallVec<[Touch; 6]> =
             reads.chain(outputs.iter().map(|it| it.touch(User::Library.writes()))).collect();
         touches.iter().try_for_each(|touch| touch.resource.check_reachable(context))?;
-        let (handle, timeline) = (self.handle()?, capture.map_or(own, |stream| &stream.timeline));
+        let (handle, timeline) = (self.handle()?, other.map_or(own, |stream| &stream.timeline));
         timeline.check_is_of(&context.core, "library handle")?;
         let queued = timeline.submit(&Work { slots: SLOTS_OF_A_CALL, ..Work::step(&label, &touches) }, |stream| {
-            if capture.is_some() {
+            if other.is_some() {
                 own.enter()?;
             }
             // SAFETY: the handle and both streams are alive.
-            let bind = |stream| capture.map_or(Ok(()), |_| unsafe { (self.owned.library.set_stream)(handle, stream) });
+            let bind = |stream| other.map_or(Ok(()), |_| unsafe { (self.owned.library.set_stream)(handle, stream) });
             let called = bind(stream).and_then(|()| call(handle));
             called.and(bind(own.handle)).map_err(|failure| self.owned.library.error(failure))
         });
@@ -217,7 +241,7 @@ impl Drop for Owned {
     fn drop(&mut self) {
         let (handle, library, core) = (Handle::new(self.handle.get()), self.library, &self.context.core);
         // Once its context is gone a handle cannot be destroyed safely.
-        if !handle.raw().is_null() && core.check().is_ok() {
+        if !self.is_lent && !handle.raw().is_null() && core.check().is_ok() {
             // SAFETY: this is the handle's only owner, and the queue calls it when its work is over.
             let destroy = move || unsafe { (library.destroy)(handle.raw()) }.map_err(|failure| library.error(failure));
             core.gate.release(Release::ContextWide, move |gate| gate.visit(destroy));

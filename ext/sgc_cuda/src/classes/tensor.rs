@@ -53,6 +53,11 @@ fn fill(tensor: Tensor, value: Value) -> Result<()> {
     Ok(tensor.elements.fill(bits, stream.as_deref())?)
 }
 
+fn matmul(a: Tensor, b: Tensor, c: Tensor) -> Result<()> {
+    let stream = current_stream_for(&a.span.place.region)?;
+    Ok(sgc_driver::matmul([&a.elements, &b.elements, &c.elements], stream.as_deref())?)
+}
+
 pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
     let remove_allocator = |class: RClass| {
         magnus::Class::undef_default_alloc_func(class);
@@ -63,6 +68,7 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
         .function(c"remove_allocator", remove_allocator)
         .function(c"tensor", create)
         .function(c"copy_tensor", copy)
+        .function(c"matmul", matmul)
         .function(c"fill_tensor", fill);
     Ok(())
 }

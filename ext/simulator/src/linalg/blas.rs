@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use cudarc::cublas::sys::cublasComputeType_t::{CUBLAS_COMPUTE_32F, CUBLAS_COMPUTE_64F};
 use sgc_element::Scalar;
 
-use super::operand::{Factor, Operand, Shape, View, common_real, real, rounded};
+use super::operand::{Factor, Operand, Shape, View, common_real, count, real, rounded};
 use super::{Call, Stopped};
 use crate::abi::{Handle, Word};
 use crate::address_space::AddressSpace;
@@ -20,24 +20,35 @@ pub fn set_pointer_mode(handle: Handle, mode: u32) -> Status {
     Ok(())
 }
 
-pub fn axpy(
+/// An address, a `cudaDataType_t` and a step.
+type Vector = (usize, u32, i64);
+/// A pointer to one number, and its `cudaDataType_t`.
+type Single = (Word, u32);
+/// An address, a `cudaDataType_t`, a pitch, and the stride from one matrix to the next.
+type Matrices = (usize, u32, i64, i64);
+
+/// The start of a routine on `n` elements of each vector, all of one type. It writes the last if `is_updated`.
+fn on_vectors<const N: usize>(
     handle: Handle,
     n: i64,
-    alpha: Word,
-    alpha_type: u32,
-    x: usize,
-    x_type: u32,
-    x_step: i64,
-    y: usize,
-    y_type: u32,
-    y_step: i64,
-    precision: u32,
-) -> Status {
+    vectors: [Vector; N],
+    other_types: [u32; 2],
+    is_updated: bool,
+) -> Status<(Call, Scalar, [Operand; N])> {
     let mut call = Call::on(handle)?;
-    let element = common_real([alpha_type, x_type, y_type, precision])?;
+    let element = common_real(other_types)?;
+    let mut operands = Vec::new();
+    for (address, own_type, step) in vectors {
+        let shape = Shape::vector(common_real([own_type, other_types[0]])?, n, step)?;
+        let is_output = is_updated && operands.len() + 1 == N;
+        operands.push(if is_output { call.output(address, shape) } else { call.input(address, shape) }?);
+    }
+    Ok((call, element, std::array::from_fn(|index| operands[index])))
+}
+
+pub fn axpy(handle: Handle, n: i64, (alpha, alpha_type): Single, vectors: [Vector; 2], precision: u32) -> Status {
+    let (mut call, element, [x, y]) = on_vectors(handle, n, vectors, [alpha_type, precision], true)?;
     let alpha = call.factor(alpha, element)?;
-    let x = call.input(x, Shape::vector(element, n, x_step)?)?;
-    let y = call.output(y, Shape::vector(element, n, y_step)?)?;
     // A GPU rounds once, and so it must not be rounded to a double first.
     let fused = move |alpha: f64, x: f64, y: f64| match element {
         Scalar::Float => (alpha as f32).mul_add(x as f32, y as f32).into(),
@@ -53,20 +64,9 @@ pub fn axpy(
     Ok(())
 }
 
-pub fn scal(
-    handle: Handle,
-    n: i64,
-    alpha: Word,
-    alpha_type: u32,
-    x: usize,
-    x_type: u32,
-    x_step: i64,
-    precision: u32,
-) -> Status {
-    let mut call = Call::on(handle)?;
-    let element = common_real([alpha_type, x_type, precision])?;
+pub fn scal(handle: Handle, n: i64, (alpha, alpha_type): Single, x: Vector, precision: u32) -> Status {
+    let (mut call, element, [x]) = on_vectors(handle, n, [x], [alpha_type, precision], true)?;
     let alpha = call.factor(alpha, element)?;
-    let x = call.output(x, Shape::vector(element, n, x_step)?)?;
     call.submit(move |memory| {
         let (alpha, x) = (alpha.get(memory)?, x.open(memory)?);
         (0..x.shape.len()).for_each(|index| x.set(index, alpha * x.get(index)));
@@ -75,39 +75,13 @@ pub fn scal(
     Ok(())
 }
 
-pub fn dot(
-    handle: Handle,
-    n: i64,
-    x: usize,
-    x_type: u32,
-    x_step: i64,
-    y: usize,
-    y_type: u32,
-    y_step: i64,
-    result: Word,
-    result_type: u32,
-    precision: u32,
-) -> Status {
-    let mut call = Call::on(handle)?;
-    let element = common_real([x_type, y_type, result_type, precision])?;
-    let x = call.input(x, Shape::vector(element, n, x_step)?)?;
-    let y = call.input(y, Shape::vector(element, n, y_step)?)?;
+pub fn dot(handle: Handle, n: i64, vectors: [Vector; 2], (result, result_type): Single, precision: u32) -> Status {
+    let (call, element, [x, y]) = on_vectors(handle, n, vectors, [result_type, precision], false)?;
     reduce(call, element, result, move |memory| Ok(inner_product(&x.open(memory)?, &y.open(memory)?)))
 }
 
-pub fn nrm2(
-    handle: Handle,
-    n: i64,
-    x: usize,
-    x_type: u32,
-    x_step: i64,
-    result: Word,
-    result_type: u32,
-    precision: u32,
-) -> Status {
-    let mut call = Call::on(handle)?;
-    let element = common_real([x_type, result_type, precision])?;
-    let x = call.input(x, Shape::vector(element, n, x_step)?)?;
+pub fn nrm2(handle: Handle, n: i64, x: Vector, (result, result_type): Single, precision: u32) -> Status {
+    let (call, element, [x]) = on_vectors(handle, n, [x], [result_type, precision], false)?;
     reduce(call, element, result, move |memory| {
         let x = x.open(memory)?;
         let squares = inner_product(&x, &x);
@@ -178,45 +152,37 @@ pub fn gemv<const SIZE: usize>(
 
 pub fn gemm(
     handle: Handle,
-    a_operation: u32,
-    b_operation: u32,
-    m: i64,
-    n: i64,
-    k: i64,
-    alpha: Word,
-    a: usize,
-    a_type: u32,
-    a_pitch: i64,
-    b: usize,
-    b_type: u32,
-    b_pitch: i64,
-    beta: Word,
-    c: usize,
-    c_type: u32,
-    c_pitch: i64,
+    [a_operation, b_operation]: [u32; 2],
+    [m, n, k, products]: [i64; 4],
+    [alpha, beta]: [Word; 2],
+    [a, b, c]: [Matrices; 3],
     precision: u32,
-    _algorithm: u32,
 ) -> Status {
     let mut call = Call::on(handle)?;
-    let element = real(a_type)?;
+    let (element, result) = (real(a.1)?, real(c.1)?);
     let (factors, expected) = match element {
         Scalar::Double => (Scalar::Double, CUBLAS_COMPUTE_64F),
         _ => (Scalar::Float, CUBLAS_COMPUTE_32F),
     };
-    require([b_type, c_type] == [a_type; 2] && precision == expected as u32, NOT_SUPPORTED)?;
-    let mut side = |address, operation, rows, columns, pitch| -> Status<Side> {
-        let transposed = is_transposed(operation)?;
-        let (rows, columns) = if transposed { (columns, rows) } else { (rows, columns) };
-        Ok((call.input(address, Shape::matrix(element, rows, columns, pitch)?)?, transposed))
+    require(b.1 == a.1 && [element, factors].contains(&result) && precision == expected as u32, NOT_SUPPORTED)?;
+    let (alpha, beta) = (call.factor(alpha, factors)?, call.factor(beta, factors)?);
+    let product = |index: usize| {
+        let locate = |(address, code, pitch, stride): Matrices, rows, columns| -> Status<(usize, Shape)> {
+            let shape = Shape::matrix(real(code)?, rows, columns, pitch)?;
+            Ok((address.wrapping_add(count(stride)?.wrapping_mul(index * shape.element.size())), shape))
+        };
+        let mut side = |matrices, operation, rows, columns| -> Status<Side> {
+            let transposed = is_transposed(operation)?;
+            let (address, shape) =
+                if transposed { locate(matrices, columns, rows) } else { locate(matrices, rows, columns) }?;
+            Ok((call.input(address, shape)?, transposed))
+        };
+        let (left, right, (address, shape)) =
+            (side(a, a_operation, m, k)?, side(b, b_operation, k, n)?, locate(c, m, n)?);
+        Ok(Product { alpha, beta, left, right, sum: call.output(address, shape)? })
     };
-    let product = Product {
-        left: side(a, a_operation, m, k, a_pitch)?,
-        right: side(b, b_operation, k, n, b_pitch)?,
-        alpha: call.factor(alpha, factors)?,
-        beta: call.factor(beta, factors)?,
-        sum: call.output(c, Shape::matrix(element, m, n, c_pitch)?)?,
-    };
-    call.submit(move |memory| product.run(memory));
+    let products = (0..count(products)?).map(product).collect::<Status<Vec<_>>>()?;
+    call.submit(move |memory| products.iter().try_for_each(|product| product.run(memory)));
     Ok(())
 }
 

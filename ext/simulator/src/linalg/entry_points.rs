@@ -33,8 +33,16 @@ fn contained(status: fn(u32) -> u32, work: impl FnOnce() -> Status) -> u32 {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or(Err(UNKNOWN)).map_or_else(status, |()| 0)
 }
 
+/// An implementation gets the entry point's own arguments, unless others follow it in brackets.
+macro_rules! forward {
+    ($implementation:path, ($($own:expr),*)) => { $implementation($($own),*) };
+    ($implementation:path, $_own:tt, $($given:expr),*) => { $implementation($($given),*) };
+}
+
 macro_rules! entry_points {
-    ($($status:ident { $($name:ident($($argument:ident: $type:ty),* $(,)?) => $implementation:expr;)* })*) => {
+    ($($status:ident {
+        $($name:ident($($argument:ident: $type:ty),* $(,)?) => $implementation:path $([$($given:expr),* $(,)?])?;)*
+    })*) => {
         /// The cuBLAS or cuSPARSE entry point of this exact name.
         pub fn library_entry_point(name: &str) -> Option<*const c_void> {
             match name {
@@ -46,7 +54,7 @@ macro_rules! entry_points {
         $($(
             #[allow(non_snake_case)]
             extern "C" fn $name($($argument: $type),*) -> u32 {
-                contained($status, || $implementation($($argument),*))
+                contained($status, || forward!($implementation, ($($argument),*) $($(, $given)*)?))
             }
         )*)*
     };
@@ -61,17 +69,17 @@ entry_points! {
         cublasAxpyEx_64(
             handle: Handle, n: i64, alpha: Word, alpha_type: u32, x: usize, x_type: u32, x_step: i64, y: usize,
             y_type: u32, y_step: i64, precision: u32,
-        ) => blas::axpy;
+        ) => blas::axpy[handle, n, (alpha, alpha_type), [(x, x_type, x_step), (y, y_type, y_step)], precision];
         cublasScalEx_64(
             handle: Handle, n: i64, alpha: Word, alpha_type: u32, x: usize, x_type: u32, x_step: i64, precision: u32,
-        ) => blas::scal;
+        ) => blas::scal[handle, n, (alpha, alpha_type), (x, x_type, x_step), precision];
         cublasDotEx_64(
             handle: Handle, n: i64, x: usize, x_type: u32, x_step: i64, y: usize, y_type: u32, y_step: i64,
             result: Word, result_type: u32, precision: u32,
-        ) => blas::dot;
+        ) => blas::dot[handle, n, [(x, x_type, x_step), (y, y_type, y_step)], (result, result_type), precision];
         cublasNrm2Ex_64(
             handle: Handle, n: i64, x: usize, x_type: u32, x_step: i64, result: Word, result_type: u32, precision: u32,
-        ) => blas::nrm2;
+        ) => blas::nrm2[handle, n, (x, x_type, x_step), (result, result_type), precision];
         cublasSgemv_v2_64(
             handle: Handle, operation: u32, m: i64, n: i64, alpha: Word, a: usize, a_pitch: i64, x: usize, x_step: i64,
             beta: Word, y: usize, y_step: i64,
@@ -83,8 +91,19 @@ entry_points! {
         cublasGemmEx_64(
             handle: Handle, a_operation: u32, b_operation: u32, m: i64, n: i64, k: i64, alpha: Word, a: usize,
             a_type: u32, a_pitch: i64, b: usize, b_type: u32, b_pitch: i64, beta: Word, c: usize, c_type: u32,
-            c_pitch: i64, precision: u32, algorithm: u32,
-        ) => blas::gemm;
+            c_pitch: i64, precision: u32, _algorithm: u32,
+        ) => blas::gemm[
+            handle, [a_operation, b_operation], [m, n, k, 1], [alpha, beta],
+            [(a, a_type, a_pitch, 0), (b, b_type, b_pitch, 0), (c, c_type, c_pitch, 0)], precision,
+        ];
+        cublasGemmStridedBatchedEx_64(
+            handle: Handle, a_operation: u32, b_operation: u32, m: i64, n: i64, k: i64, alpha: Word, a: usize,
+            a_type: u32, a_pitch: i64, a_stride: i64, b: usize, b_type: u32, b_pitch: i64, b_stride: i64, beta: Word,
+            c: usize, c_type: u32, c_pitch: i64, c_stride: i64, count: i64, precision: u32, _algorithm: u32,
+        ) => blas::gemm[
+            handle, [a_operation, b_operation], [m, n, k, count], [alpha, beta],
+            [(a, a_type, a_pitch, a_stride), (b, b_type, b_pitch, b_stride), (c, c_type, c_pitch, c_stride)], precision,
+        ];
     }
 
     sparse_status {
