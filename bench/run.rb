@@ -7,6 +7,7 @@ require "tmpdir"
 require_relative "harness/report"
 require_relative "harness/team"
 require_relative "plan/device_work"
+require_relative "plan/files"
 require_relative "plan/latency"
 require_relative "plan/startup"
 require_relative "plan/steps"
@@ -25,7 +26,7 @@ rescue OptionParser::ParseError, RegexpError => e
   abort "#{e.message}\n#{parser}"
 end
 
-parts = [Bench::Steps, Bench::Latency, Bench::Transfers, Bench::DeviceWork, Bench::Startup]
+parts = [Bench::Steps, Bench::Latency, Bench::Transfers, Bench::Files, Bench::DeviceWork, Bench::Startup]
 plan = parts.flat_map { |part| part.new.trials }
 trials = plan.filter_map { |trial| trial.only(options.fetch(:only, //)) }
 abort "No row matches #{options[:only].source}" if trials.empty?

@@ -9,7 +9,7 @@ import traceback
 
 import common
 
-PEERS = {"cupy": "CuPy", "core": "cuda.core", "bindings": "cuda.bindings"}
+PEERS = {"cupy": "CuPy", "core": "cuda.core", "bindings": "cuda.bindings", "files": "safetensors"}
 
 
 def describe(error):

@@ -5,6 +5,7 @@
 require_relative "allocations"
 require_relative "calls"
 require_relative "compute"
+require_relative "files"
 require_relative "first_launches"
 require_relative "launches"
 require_relative "long_kernels"

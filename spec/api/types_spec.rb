@@ -129,6 +129,12 @@ RSpec.describe "The types in sig/", :rbs, :simulated, skip: Signatures::UNAVAILA
     typed(tensor).fill(1)
     typed(tensor).matmul(tensor, into: nil, type: :float)
     typed(tensor).reshape(4, 1)
+    Dir.mktmpdir do |folder|
+      typed(tensor).save("#{folder}/one.npy") { |done, total| done + total }
+      typed(CUTensor).load("#{folder}/one.npy")
+      typed(CUTensor).save_all("#{folder}/all.safetensors", { a: tensor, "b" => array }, metadata: { by: "me" })
+      typed(CUTensor).load_all("#{folder}/all.safetensors", only: [:a]) { |done, total| done + total }
+    end
     call_each(tensor, %i[free freed?])
 
     expect_covered("CUTensor")

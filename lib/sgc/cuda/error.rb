@@ -64,7 +64,7 @@ module SGC
           SharedObjectInitFailed: 303, SystemDriverMismatch: 803, CompatNotSupportedOnDevice: 804
         },
         Hardware: { ECCUncorrectable: 214, NVLinkUncorrectable: 220, Contained: 226 },
-        File: { InvalidImage: 200, NoBinaryForGPU: 209, InvalidSource: 300, FileNotFound: 301 },
+        File: { InvalidImage: 200, NoBinaryForGPU: 209, InvalidSource: 300, FileNotFound: 301, FileFormat: nil },
         InvalidImage: { InvalidPTX: 218 },
         InvalidPTX: { UnsupportedPTXVersion: 222 },
         InvalidSource: { Compile: nil },

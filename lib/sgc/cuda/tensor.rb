@@ -224,3 +224,5 @@ module SGC
     end
   end
 end
+
+require_relative "tensor/files"

@@ -13,7 +13,7 @@ use crate::{Context, Result, Stream, api};
 /// The driver takes an upload up to this size into its queue, without waiting for the stream.
 const INLINE_UPLOAD: u64 = 64 << 10;
 /// Below this, waking the staging threads costs more than they save.
-const STAGED_COPY: u64 = 2 << 20;
+pub(super) const STAGED_COPY: u64 = 2 << 20;
 
 pub(super) const PAGEABLE: &str = "copy a String or other pageable memory";
 

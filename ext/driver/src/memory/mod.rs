@@ -4,6 +4,7 @@ mod allocation;
 mod bounce;
 mod copy;
 mod dropped_pools;
+mod file;
 mod fill;
 mod heap;
 mod host;

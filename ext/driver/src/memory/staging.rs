@@ -1,12 +1,14 @@
-//! Moves pageable memory through pinned chunks on several threads. One thread's `memcpy` is what limits the driver.
+//! Moves pageable memory and files through pinned chunks on several threads. One thread's `memcpy` is what limits the driver.
 
 use std::cell::{OnceCell, RefCell};
 use std::fmt;
+use std::fs::File;
+use std::os::unix::fs::FileExt;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::mpsc::{Sender, channel};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use cudarc::driver::sys::CUstream_st;
 
@@ -16,7 +18,7 @@ use crate::context::gate::{Gate, Pass};
 use crate::context::{Busy, Core, Handle, Part, Task, start_thread};
 use crate::error::Attempt;
 use crate::queue::{PrivateStream, Queues, Timeline};
-use crate::{Context, Error, Result, api, code};
+use crate::{Context, Error, Kind, Result, api, code};
 
 const MOST_THREADS: usize = 12;
 /// Each thread fills one chunk while the device works on its other one.
@@ -70,19 +72,27 @@ impl Lanes {
 /// One worker's part in a job, and what must last while it works: the chunks' context, and the process.
 struct Shift(Arc<Job>, Arc<(Pass, Busy)>);
 
+/// The end of a transfer that is not on the device.
+enum Outside {
+    /// An address.
+    Memory(u64),
+    /// A position, for uploads.
+    File(Arc<File>, u64),
+}
+
 struct Job {
     gate: Arc<Gate>,
     block: u64,
     lanes: Vec<Handle<CUstream_st>>,
     device: u64,
-    host: u64,
+    host: Outside,
     bytes: u64,
     chunk: u64,
     way: Direction,
     next: AtomicU64,
     cancelled: AtomicBool,
     working: AtomicUsize,
-    failure: OnceLock<(Option<u32>, String)>,
+    failure: Mutex<Option<Error>>,
 }
 
 impl Staging {
@@ -102,14 +112,29 @@ impl Staging {
         device.await_earlier_work(timeline, way == Direction::Upload, alive)?;
         let _holds = [device, host].map(|end| end.region.resource.hold());
         let staging = context.core.runtime().parts.get_or(Self::default);
-        staging.run(context, device.addresses.start, host.addresses.start, device.len(), way, alive)
+        staging.run(context, device.addresses.start, Outside::Memory(host.addresses.start), device.len(), way, alive)
+    }
+
+    /// The same for a file, which each thread reads into its own chunks.
+    pub fn upload_file(
+        context: &Context,
+        timeline: &Rc<Timeline>,
+        device: &End,
+        file: &Arc<File>,
+        start: u64,
+    ) -> Result<bool> {
+        let (alive, host) = (|| device.region.check(), Outside::File(file.clone(), start));
+        device.await_earlier_work(timeline, true, &alive)?;
+        let _hold = device.region.resource.hold();
+        let staging = context.core.runtime().parts.get_or(Self::default);
+        staging.run(context, device.addresses.start, host, device.len(), Direction::Upload, &alive)
     }
 
     fn run(
         &self,
         context: &Context,
         device: u64,
-        host: u64,
+        host: Outside,
         bytes: u64,
         way: Direction,
         alive: &dyn Fn() -> Result<()>,
@@ -132,13 +157,13 @@ impl Staging {
             next: AtomicU64::new(0),
             cancelled: AtomicBool::new(false),
             working: AtomicUsize::new(threads),
-            failure: OnceLock::new(),
+            failure: Mutex::default(),
         });
         self.running.replace(Some(job.clone()));
         let guards = Arc::new((pass, Busy::begin()));
         for worker in &self.workers.borrow()[..threads] {
             if worker.send(Shift(job.clone(), guards.clone())).is_err() {
-                job.fail(&Error::driver(code::UNKNOWN, "a copying thread of sgc-cuda has ended"));
+                job.fail(Error::driver(code::UNKNOWN, "a copying thread of sgc-cuda has ended"));
                 job.working.fetch_sub(1, AcqRel);
             }
         }
@@ -149,7 +174,7 @@ impl Staging {
         job.cancelled.store(true, Relaxed);
         context.core.runtime().outwait(process, || job.is_over());
         waited?;
-        job.failure.get().map_or(Ok(true), |(code, message)| Err(Error::driver(code.unwrap_or(code::UNKNOWN), message)))
+        job.failure.lock().unwrap_or_else(PoisonError::into_inner).take().map_or(Ok(true), Err)
     }
 
     /// Waits until no transfer runs and the chunks exist. Nothing may wait between this and starting the job.
@@ -204,14 +229,14 @@ impl Job {
         self.working.load(Acquire) == 0
     }
 
-    fn fail(&self, error: &Error) {
+    fn fail(&self, error: Error) {
         self.cancelled.store(true, Relaxed);
-        _ = self.failure.set((error.code(), error.to_string()));
+        self.failure.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(error);
     }
 
     fn work(&self, worker: usize) {
         if let Err(error) = self.gate.visit(|| self.move_chunks(worker)) {
-            self.fail(&error);
+            self.fail(error);
         }
         self.working.fetch_sub(1, Release);
     }
@@ -234,20 +259,30 @@ impl Job {
             unsafe {
                 if let Some((offset, length)) = in_flight[turn].take() {
                     result = result.and(api::cuStreamSynchronize(lane));
-                    if self.way == Direction::Download && result.is_ok() {
-                        std::ptr::copy_nonoverlapping(stage, (self.host + offset) as *mut u8, length);
+                    if let (Direction::Download, &Outside::Memory(host), Ok(())) = (self.way, &self.host, &result) {
+                        std::ptr::copy_nonoverlapping(stage, (host + offset) as *mut u8, length);
                     }
                 }
                 if let Some((offset, length)) = self.claim().filter(|_| result.is_ok()) {
                     in_flight[turn] = Some((offset, length));
-                    result = match self.way {
-                        Direction::Download => {
+                    result = match (&self.host, self.way) {
+                        (Outside::Memory(host), Direction::Download) => {
                             api::cuMemcpyDtoHAsync_v2(stage.cast(), self.device + offset, length, lane)
-                                .map(|()| fault_in(self.host + offset, length))
+                                .map(|()| fault_in(host + offset, length))
                         }
-                        Direction::Upload => {
-                            std::ptr::copy_nonoverlapping((self.host + offset) as *const u8, stage, length);
+                        (Outside::Memory(host), Direction::Upload) => {
+                            std::ptr::copy_nonoverlapping((host + offset) as *const u8, stage, length);
                             api::cuMemcpyHtoDAsync_v2(self.device + offset, stage.cast(), length, lane)
+                        }
+                        (Outside::File(file, start), _) => {
+                            match file.read_exact_at(std::slice::from_raw_parts_mut(stage, length), start + offset) {
+                                Ok(()) => api::cuMemcpyHtoDAsync_v2(self.device + offset, stage.cast(), length, lane),
+                                // The other lane may still be in flight, so the loop must go on.
+                                Err(error) => {
+                                    self.fail(unreadable(error));
+                                    Ok(())
+                                }
+                            }
                         }
                     };
                 }
@@ -257,6 +292,13 @@ impl Job {
             }
         }
         result.to(format_args!("copy {} bytes {}", self.bytes, self.way))
+    }
+}
+
+fn unreadable(error: std::io::Error) -> Error {
+    match error.kind() {
+        std::io::ErrorKind::UnexpectedEof => Error::new(Kind::Io(None), "the file became shorter while it was read"),
+        _ => error.into(),
     }
 }
 

@@ -62,6 +62,10 @@ pub enum Kind {
     Timeout,
     Fork,
     LibraryNotFound,
+    /// A file is not what it should be.
+    FileFormat,
+    /// Reading or writing failed, with the system's number if the failure was the system's.
+    Io(Option<i32>),
     /// A compiler refused the source or the PTX.
     Compile {
         code: Option<u32>,
@@ -76,6 +80,13 @@ pub enum Kind {
 pub struct Error(Box<(Kind, String)>);
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl From<std::io::Error> for Error {
+    #[cold]
+    fn from(error: std::io::Error) -> Self {
+        Self::new(Kind::Io(error.raw_os_error()), error.to_string())
+    }
+}
 
 impl Error {
     #[cold]

@@ -54,6 +54,12 @@ impl ElementType {
         decode(self.scalar, bits)
     }
 
+    /// Under the name that tells its size: `:int32`, not `:int`.
+    pub fn sized(scalar: Scalar) -> Self {
+        let (name, _) = TYPES.iter().rfind(|(_, known)| *known == scalar).expect("every scalar has a name");
+        Self { name, scalar }
+    }
+
     #[inline]
     fn find(matches: impl Fn(&Name, Scalar) -> bool) -> Option<Self> {
         TYPES.iter().find(|(name, scalar)| matches(name, *scalar)).map(|(name, scalar)| Self { name, scalar: *scalar })

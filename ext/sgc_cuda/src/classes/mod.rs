@@ -7,6 +7,7 @@ mod device;
 mod device_array;
 mod element_type;
 mod event;
+mod files;
 mod function;
 mod graph;
 mod launch;
@@ -56,6 +57,7 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
         memory_pool::init,
         device_array::init,
         tensor::init,
+        files::init,
         module::init,
         scalar::init,
         function::init,

@@ -71,6 +71,12 @@ unsafe fn lend<T>(address: *const u8, length: usize, borrower: impl FnOnce(&Regi
     result
 }
 
+/// Passes bytes that Rust owns.
+pub fn read_bytes<T>(bytes: &[u8], read: impl FnOnce(&Region) -> Result<T>) -> Result<T> {
+    // SAFETY: the borrow outlasts the call.
+    unsafe { lend(bytes.as_ptr(), bytes.len(), read) }
+}
+
 /// The bytes of a String, which must not be held across any Ruby call.
 pub fn peek<T>(string: RString, read: impl FnOnce(&[u8]) -> T) -> T {
     // SAFETY: `read` gets no way to keep the slice, and its callers run no Ruby code in it.

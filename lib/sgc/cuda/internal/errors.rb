@@ -19,6 +19,10 @@ module SGC
 
         def library_not_found(message) = CU::CULibraryNotFoundError.new(message)
 
+        def file_format(message) = CU::CUFileFormatError.new(message)
+
+        def io(errno, message) = errno ? SystemCallError.new(nil, errno) : IOError.new(message)
+
         def forked(message)
           CU::CUForkError.new(
             "#{message}. The parent initialised it at #{@initialiser || "an unknown line"}. Make the first GPU call " \

@@ -8,18 +8,30 @@ module SGC
         # Refuses a pipe, a device or a huge file before reading any of it.
         def read(path, limit:, irregular:, too_large:)
           path = File.path(path)
-          check(File.stat(path), path, limit, irregular, too_large)
-          File.binread(path)
+          Files.open(path, irregular:) do |file|
+            Internal.check_size(file.size, limit, path, too_large)
+            file.read
+          end
+        end
+
+        # Opening a pipe would wait for its writer.
+        def open(path, irregular: CU::CUFileFormatError, &block)
+          stat = File.stat(path)
+          raise irregular, "#{path} is no regular file: its type is #{stat.ftype}" unless stat.file?
+
+          File.open(path, "rb", &block)
         rescue SystemCallError => e
           raise CU::CUFileNotFoundError, "cannot read #{path}: #{SystemCallError.new(nil, e.errno).message}"
         end
 
-        private
+        def refuse(path, cause)
+          raise CU::CUFileFormatError, "cannot load #{path.dup.force_encoding("UTF-8")}: #{cause}", cause: nil
+        end
 
-        def check(stat, path, limit, irregular, too_large)
-          raise irregular, "#{path} is no regular file: its type is #{stat.ftype}" unless stat.file?
-
-          Internal.check_size(stat.size, limit, path, too_large)
+        # A String or a Symbol, in UTF-8 as the files have it.
+        def text(given, what)
+          string = (given in Symbol) ? given.name : Internal.check_type(given, String, what)
+          string.encoding == Encoding::BINARY ? string.dup.force_encoding("UTF-8") : string.encode("UTF-8")
         end
       end
     end

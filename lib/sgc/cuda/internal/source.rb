@@ -192,9 +192,29 @@ module SGC
 
       # The rest of an IO.
       class Stream < Source
+        NUMPY_SIGNATURE = "\x93NUMPY".b.freeze
+
         def initialize(io, type)
           @io = io
           super(bytes_left, type)
+          Stream.warn_of_numpy(io) if (io in File) && size && io.pos.zero?
+        end
+
+        def self.warn_of_numpy(file)
+          return if @has_warned || file.size < NUMPY_SIGNATURE.size
+          return unless file.read(0) && file.pread(NUMPY_SIGNATURE.size, 0) == NUMPY_SIGNATURE
+
+          @has_warned = true
+          warn "sgc-cuda: this is a .npy file, whose header is read as elements here; CUTensor.load reads its array"
+        end
+
+        # A subclass may change what `read` gives. Reading nothing raises for a File that is only open for writing.
+        def copy_to(target, at, stream)
+          is_plain = size && @io.instance_of?(File) && @io.read(0)
+          return super unless is_plain && Native.read_file(target, at, size, @io, @io.pos, stream)
+
+          @io.pos += size * @width
+          target
         end
 
         def each_chunk
