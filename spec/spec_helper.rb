@@ -16,18 +16,6 @@ include SGC::CU # rubocop:disable Style/MixinUsage
 
 Dir["#{__dir__}/support/*.rb"].each { |file| require file }
 
-# Ruby's M:N scheduler can crash in the teardown of any process that has switched threads often (docs/guarantees.md).
-# So this one skips it and keeps its status. The specs of exit use processes of their own, which do not.
-if RUBY_DESCRIPTION.include?("+MN")
-  at_exit do
-    $stdout.flush
-    case $ERROR_INFO
-    when nil then exit!(0)
-    when SystemExit then exit!($ERROR_INFO.status)
-    end
-  end
-end
-
 RSpec.configure do |config|
   # RSpec only falls back on this folder when its executable is named exactly `rspec`.
   config.files_or_directories_to_run = __dir__ if config.files_to_run.empty?

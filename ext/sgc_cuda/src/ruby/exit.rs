@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use magnus::rb_sys::AsRawValue;
 
-use super::vm;
+use super::{late_worker, vm};
 
 static EXITING: AtomicBool = AtomicBool::new(false);
 
@@ -22,13 +22,18 @@ pub(super) fn has_begun() -> bool {
 pub(super) fn init() {
     // An immortal object's finalizer runs after every `at_exit` block, in which whole programs run, and before Ruby
     // frees what is left.
-    let (sentinel, note_exit) = (vm().ary_new(), vm().proc_new(|_, _, _| EXITING.store(true, Ordering::Relaxed)));
+    let (sentinel, note_exit) = (vm().ary_new(), vm().proc_new(|_, _, _| begin()));
     vm().gc_register_mark_object(sentinel);
     // SAFETY: the object is unfrozen and the finalizer callable, so nothing raises; the handler takes no data.
     unsafe {
         rb_sys::rb_define_finalizer(sentinel.as_raw(), note_exit.as_raw());
         rb_sys::ruby_vm_at_exit(Some(before_library_destructors));
     }
+}
+
+fn begin() {
+    EXITING.store(true, Ordering::Relaxed);
+    late_worker::watch();
 }
 
 /// Ruby's last act. Exit handlers run newest first, so one registered now precedes every library's destructors.

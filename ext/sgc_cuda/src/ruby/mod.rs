@@ -2,6 +2,7 @@
 
 mod collector;
 mod exit;
+mod late_worker;
 pub mod lease;
 mod method;
 pub mod raw;
