@@ -133,6 +133,22 @@ RSpec.describe "A String in transit" do
     expect(uploaded.map { [_1.encoding, _1 << _1[0]] }).to eq(strings.call.map { [_1.encoding, _1 << _1[0]] })
   end
 
+  it "does not come to own bytes that belong to a C library" do
+    skip "Fiddle cannot be loaded" unless ruby("-rfiddle", "-e", "").status.success?
+
+    expect(output_of(<<~RUBY)).to eq("ba")
+      require "fiddle"
+      CUDevice.get(0).select
+      theirs = Fiddle::Pointer.malloc(4097).tap { _1[0, 4097] = "\#{"a" * 4096}\\0" }
+      wrap = Fiddle::Function.new(Fiddle::Handle::DEFAULT["rb_str_new_static"], [Fiddle::TYPE_VOIDP, Fiddle::TYPE_LONG],
+                                  Fiddle::TYPE_VOIDP, need_gvl: true)
+      string = wrap.call(theirs, 4096).to_value
+      CUDeviceArray.new(:uint8, 4096).write(string)
+      string.setbyte(0, "b".ord)
+      print string[0], theirs[0, 1]
+    RUBY
+  end
+
   it "leaves the process's huge pages as they are" do
     settings = -> { File.read("/proc/self/status")[/^THP_enabled.*/] }
     array = CUDeviceArray.zeros(:uint8, 16 << 20)

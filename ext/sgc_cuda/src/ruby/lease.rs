@@ -23,11 +23,10 @@ use crate::host::runtime;
 /// Copying this much is cheaper than sharing it. It is also more than a String can hold inside its own object.
 const SMALL: usize = 2048;
 
-// `IO#write` lends its Strings with these. Every supported Ruby exports them, though no header declares them. Unlike a
-// `dup`, they can leave the String the owner of its bytes afterwards, so that its next change does not copy them all.
+// `IO#write` lends its Strings with this. Every supported Ruby exports it, though no header declares it. Unlike a `dup`,
+// it lets the String take its bytes back afterwards, so that its next change does not copy them all.
 unsafe extern "C" {
     fn rb_str_tmp_frozen_acquire(string: VALUE) -> VALUE;
-    fn rb_str_tmp_frozen_release(string: VALUE, snapshot: VALUE);
 }
 
 /// The objects on loan, each once for every loan. A Fiber may be dropped in mid-copy, so its stack cannot hold them.
@@ -102,31 +101,30 @@ pub fn read_string<T>(string: RString, read: impl FnOnce(&Region) -> Result<T>) 
     let before = objects_made();
     // SAFETY: Ruby leaves alone the bytes that a live String shares, and nothing changes the snapshot.
     let result = unsafe { lend(peek(snapshot, <[u8]>::as_ptr), snapshot.len(), read) };
-    // `release` knows neither of a `dup` that shares the bytes, nor of a prefix that has been cut off.
-    if !is_frozen && objects_made() == before && extent(string) == extent(snapshot) {
-        // SAFETY: the two have the same bytes, no new String can share them, and the copy is over. It raises nothing.
-        unsafe { rb_str_tmp_frozen_release(string.as_raw(), snapshot.as_raw()) };
-        if owned_bytes && shares_bytes(string) {
-            take_back(string, snapshot);
-        }
+    // A `dup` shares the bytes and leaves no mark, so any new object counts as one. So does a jump that is in transit.
+    if !is_frozen && owned_bytes && objects_made() == before && extent(string) == extent(snapshot) {
+        take_back(string, snapshot);
     }
     result
 }
 
-/// Does what `release` leaves undone on Ruby 4.0, for a snapshot that was made for this copy.
+/// Makes the String the owner of its bytes again. Ruby's own `rb_str_tmp_frozen_release` does nothing on 4.0.
 fn take_back(string: RString, snapshot: RString) {
-    // Ruby's STR_BORROWED: another String has come to share the snapshot.
+    // Ruby's private STR_BORROWED and STR_NOFREE: another String shares the snapshot, and a C library owns the bytes.
     const BORROWED: VALUE = rb_sys::ruby_fl_type::RUBY_FL_USER6 as VALUE;
+    const NOT_RUBYS: VALUE = rb_sys::ruby_fl_type::RUBY_FL_USER18 as VALUE;
+    // Those are their bits from 3.1 to 4.0. On a later Ruby the String's next change copies it, which is only slower.
+    const ARE_FLAGS_KNOWN: bool = rb_sys::RUBY_API_VERSION_MAJOR * 100 + rb_sys::RUBY_API_VERSION_MINOR <= 400;
+    if !ARE_FLAGS_KNOWN || flags(snapshot) & (BORROWED | NOT_RUBYS) != 0 {
+        return;
+    }
     let (object, hidden) = (string.as_raw(), snapshot.as_raw());
     // SAFETY: both are Strings, and only `string` shares the bytes that move. `protect` catches the error for one that is
     // frozen or locked by now, which comes before any change.
     _ = protect(|| unsafe {
-        if (*(hidden as *const rb_sys::RBasic)).flags & BORROWED == 0 {
-            let encoding = rb_sys::rb_enc_get_index(object);
-            rb_sys::rb_str_shared_replace(object, hidden);
-            rb_sys::rb_enc_associate_index(object, encoding);
-        }
-        object
+        let encoding = rb_sys::rb_enc_get_index(object);
+        rb_sys::rb_str_shared_replace(object, hidden);
+        rb_sys::rb_enc_associate_index(object, encoding)
     });
 }
 
@@ -186,9 +184,12 @@ pub fn write_string(string: RString, length: usize, write: impl FnOnce(&Region) 
 
 /// For a String too long to be embedded, in which the flag means something else.
 fn shares_bytes(string: RString) -> bool {
+    flags(string) & rb_sys::ruby_fl_type::RUBY_ELTS_SHARED as VALUE != 0
+}
+
+fn flags(string: RString) -> VALUE {
     // SAFETY: every object on Ruby's heap starts with its flags.
-    let flags = unsafe { (*(string.as_raw() as *const rb_sys::RBasic)).flags };
-    flags & rb_sys::ruby_fl_type::RUBY_ELTS_SHARED as VALUE != 0
+    unsafe { (*(string.as_raw() as *const rb_sys::RBasic)).flags }
 }
 
 pub fn has_memory_view(object: Value) -> bool {
