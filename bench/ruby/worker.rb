@@ -2,6 +2,7 @@
 
 # The gem's side of the benchmark. harness/worker.rb describes the protocol.
 
+require_relative "../harness/requests"
 require_relative "allocations"
 require_relative "calls"
 require_relative "compute"
@@ -12,14 +13,7 @@ require_relative "long_kernels"
 require_relative "steps"
 require_relative "transfers"
 
-def answer
-  puts "ok #{yield}"
-rescue StandardError, LoadError => e
-  puts "error #{e.class}: #{e.message.lines.first&.chomp}"
-end
-
-$stdout.sync = true
-answer do
+Bench::Requests.greet do
   device = SGC::CU::CUDevice.get(0)
   device.select
   cuda = SGC::CU.driver_version.divmod(1000).then { |major, rest| "#{major}.#{rest / 10}" }
@@ -27,7 +21,4 @@ answer do
 end
 
 groups = Cases::Group.subclasses.map(&:new)
-$stdin.each_line do |line|
-  name, count, size = line.split
-  answer { groups.find { |group| group.respond_to?(name) }.run(name, Integer(count), Integer(size)) }
-end
+Bench::Requests.serve { |name, count, size| groups.find { |group| group.respond_to?(name) }.run(name, count, size) }

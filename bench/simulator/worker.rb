@@ -5,6 +5,7 @@
 require "sgc/cuda"
 require "sgc/cuda/simulator"
 require_relative "../harness/bench"
+require_relative "../harness/requests"
 
 # Each public method does its work once, and gives its figure.
 class Simulated
@@ -83,16 +84,6 @@ class Simulated
   end
 end
 
-def answer
-  puts "ok #{yield}"
-rescue StandardError, LoadError => e
-  puts "error #{e.class}: #{e.message.lines.first&.chomp}"
-end
-
-$stdout.sync = true
 cases = nil
-answer { (cases = Simulated.new) && SGC::CU::CUDevice.get(0).name }
-$stdin.each_line do |line|
-  name, count, size = line.split
-  answer { Array.new(Integer(count)) { cases.public_send(name, Integer(size)) }.sum }
-end
+Bench::Requests.greet { (cases = Simulated.new) && SGC::CU::CUDevice.get(0).name }
+Bench::Requests.serve { |name, count, size| Array.new(count) { cases.public_send(name, size) }.sum }
