@@ -16,6 +16,20 @@ RSpec.describe "Random kernels, against an H100's answers" do
     expect(answers.size).to be >= 2000
   end
 
+  it "builds a kernel that ends for the seed whose loop NVRTC gets wrong", :nvrtc, :simulated do
+    # In a process of its own, which an endless kernel cannot outlast.
+    digests = output_of(<<~RUBY).split
+      require "timeout"
+      require #{"#{__dir__}/random/batch".dump}
+      CUDevice.get(0).select
+      batch = Conformance::Batch.new(23).tap { _1.seeds.replace([478]) }
+      builds = [[], ["--device-debug"]].map { |flags| batch.compile("compute_90", *flags).load }
+      puts Timeout.timeout(20) { builds.map { batch.result(_1, 478) } }
+    RUBY
+
+    expect(digests).to match([/\A\h{10}\z/, digests.first])
+  end
+
   (ENV["SGC_CUDA_CONFORMANCE"] == "all" ? batches : batches.first(6)).each do |batch|
     describe "seeds #{batch.seeds.minmax.join(" to ")}" do
       it "are the kernels that were recorded" do

@@ -21,6 +21,7 @@ module Conformance
     # A random kernel whose result depends on how it is optimised has no one right answer. So each runs in both of these
     # ways, and a spec refuses a pair of digests.
     BUILDS = { optimised: [], plain: ["--device-debug"] }.freeze
+    REHEARSAL_SECONDS = 20
 
     # What those processes do. Each prints its answer.
     module Jobs
@@ -36,8 +37,23 @@ module Conformance
       def instructions = Group.all.each(&:record)
 
       def compile(folder, number)
-        cubins = BUILDS.transform_values { |options| Batch.new(Integer(number)).compile("sm_90", *options).cubin }
-        cubins.each { |build, cubin| File.binwrite("#{folder}/#{number}.#{build}", cubin) }
+        batch = Batch.new(Integer(number))
+        BUILDS.each do |build, options|
+          program = batch.compile("sm_90", *options)
+          rehearse(batch, program.ptx)
+          File.binwrite("#{folder}/#{number}.#{build}", program.cubin)
+        end
+      end
+
+      # Nothing can stop a kernel on a GPU, so one that the compiler has made endless must show on the simulated driver.
+      def rehearse(batch, ptx)
+        SGC::CU::CUDevice.get(0).select
+        kernels = SGC::CU::CUModule.load_data(ptx)
+        batch.seeds.each do |seed|
+          Timeout.timeout(REHEARSAL_SECONDS, RuntimeError, "seed #{seed} never ends") { batch.result(kernels, seed) }
+        rescue SGC::CU::CUStandardError
+          # The simulated driver is what the answers judge, so its faults keep no kernel from the GPU.
+        end
       end
 
       # A line for each kernel of those batches, after the kernels that are done and up to one that faults.
@@ -98,7 +114,7 @@ module Conformance
 
       private
 
-      # ptxas 13.0 crashes on about one kernel in a thousand, and that kernel's batch is left out.
+      # A batch is left out if a kernel never ends, or if ptxas 13.0 crashes on one, as on about one in a thousand.
       def compiled(folder)
         waiting = Queue.new(Batch.all).close
         made = in_parallel(1..Etc.nprocessors) do
@@ -108,7 +124,7 @@ module Conformance
       end
 
       def compiles?(folder, batch)
-        job("compile", folder, batch.number)
+        job("compile", folder, batch.number, under: %w[env SGC_CUDA_DRIVER=simulated])
       rescue RuntimeError => e
         warn "batch #{batch.number} is left out: #{e.message.lines.first(3).join}"
       end

@@ -16,6 +16,10 @@ module Conformance
     PRELUDE = File.read("#{__dir__}/prelude.cuh")
     EDGES = [0, 1, 0x7fffffff, 0x80000000, 0xffffffff, 0xffff, 32].freeze
 
+    # NVRTC 13.0 works out this sum's low bits wrongly when they give the count of an inner loop that it unrolls, and
+    # seed 478's kernel then never ends. Hiding the sum from the optimiser changes no result, so no digest covers it.
+    OPAQUE_SUM = { "u1 += turn;" => 'u1 += turn; asm("" : "+r"(u1));' }.freeze
+
     def self.all = Array.new(COUNT) { |number| new(number) }
     def self.recorded = all.select { |batch| answers.key?(batch.number) }
     def self.answers = @answers ||= File.readlines(ANSWERS).map(&:split).to_h { |number, *rest| [number.to_i, rest] }
@@ -35,7 +39,8 @@ module Conformance
     # Without `--fmad=false`, ptxas may fuse a product and a sum.
     def compile(arch, *flags)
       options = ["--fmad=false", *flags]
-      SGC::CU::CUProgram.compile(source, arch:, name: "random#{number}.cu", options:, cache: false)
+      text = source.gsub(Regexp.union(OPAQUE_SUM.keys), OPAQUE_SUM)
+      SGC::CU::CUProgram.compile(text, arch:, name: "random#{number}.cu", options:, cache: false)
     end
 
     # The digest of what a kernel of the loaded module writes.
