@@ -56,8 +56,7 @@ impl Host for Interpreter {
 
     fn collect_garbage(&self, thorough: bool) -> sgc_driver::Result<()> {
         passing(vm().module_gc().funcall("start", (kwargs!(&vm(), "full_mark" => thorough),)))?;
-        release_garbage();
-        Ok(())
+        release_garbage().map_err(|error| Error::from(error).0)
     }
 
     fn before_initialising(&self) -> sgc_driver::Result<()> {

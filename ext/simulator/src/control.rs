@@ -88,6 +88,11 @@ pub fn set_hidden(entry_point: &str, hidden: bool) -> Result<(), String> {
     find(entry_point).map(|entry| entry.set_hidden(hidden))
 }
 
+/// Makes each call of an entry point take this much longer, as some of the real ones do.
+pub fn set_delay(entry_point: &str, microseconds: u64) -> Result<(), String> {
+    find(entry_point).map(|entry| entry.set_delay(microseconds))
+}
+
 /// How often an entry point was called, failures included.
 pub fn calls(entry_point: &str) -> Result<u64, String> {
     find(entry_point).map(EntryPoint::calls)

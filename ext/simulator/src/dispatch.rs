@@ -1,8 +1,9 @@
-//! What every entry point does around its own work: count the call, fail on request, and contain a panic.
+//! What every entry point does around its own work: count the call, dawdle or fail on request, and contain a panic.
 
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
 
 use crate::machine::lock;
 use crate::status::{Status, UNKNOWN, is_fault};
@@ -12,13 +13,21 @@ pub struct EntryPoint {
     function: fn() -> *const c_void,
     hidden: AtomicUsize,
     calls: AtomicU64,
+    delay_in_microseconds: AtomicU64,
     /// How many of the machine's planned failures are this one's, so that other calls need no lock to find out.
     failures: AtomicUsize,
 }
 
 impl EntryPoint {
     pub const fn new(name: &'static str, function: fn() -> *const c_void) -> Self {
-        Self { name, function, hidden: AtomicUsize::new(0), calls: AtomicU64::new(0), failures: AtomicUsize::new(0) }
+        Self {
+            name,
+            function,
+            hidden: AtomicUsize::new(0),
+            calls: AtomicU64::new(0),
+            delay_in_microseconds: AtomicU64::new(0),
+            failures: AtomicUsize::new(0),
+        }
     }
 
     pub fn address(&self) -> Option<*const c_void> {
@@ -33,6 +42,10 @@ impl EntryPoint {
         self.calls.load(SeqCst)
     }
 
+    pub fn set_delay(&self, microseconds: u64) {
+        self.delay_in_microseconds.store(microseconds, SeqCst);
+    }
+
     pub fn fail_next(&self, code: u32) {
         let mut machine = lock();
         machine.planned_failures.push((self.name, code));
@@ -41,6 +54,9 @@ impl EntryPoint {
 
     pub fn call(&self, work: impl FnOnce() -> Status) -> u32 {
         self.calls.fetch_add(1, SeqCst);
+        if let delay @ 1.. = self.delay_in_microseconds.load(SeqCst) {
+            std::thread::sleep(Duration::from_micros(delay));
+        }
         let outcome = catch_unwind(AssertUnwindSafe(|| self.planned_failure().or_else(|| work().err())));
         outcome.map_or(UNKNOWN, |failure| failure.unwrap_or(0))
     }

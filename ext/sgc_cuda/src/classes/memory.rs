@@ -124,7 +124,7 @@ fn with_memory_view(object: Value) -> Result<Value> {
 
 fn info() -> Result<(usize, usize)> {
     let context = scope::context()?;
-    release_garbage();
+    release_garbage()?;
     Ok(reclaim::memory_info(&context)?)
 }
 

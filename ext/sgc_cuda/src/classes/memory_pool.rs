@@ -54,7 +54,7 @@ fn destroy(pool: PoolObj) -> Result<()> {
 
 /// The pool, once the arrays that the GC has freed are back in it.
 fn settled(pool: PoolObj) -> Result<Rc<Pool>> {
-    release_garbage();
+    release_garbage()?;
     pool.get()
 }
 

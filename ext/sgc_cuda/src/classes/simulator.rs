@@ -92,7 +92,7 @@ fn finish_check(token: usize) -> Result<(RArray, Option<(u32, String)>)> {
 }
 
 fn census() -> Result<Vec<(&'static str, usize)>> {
-    release_garbage();
+    release_garbage()?;
     sgc_driver::reclaim::release_spares(crate::host::runtime())?;
     require_simulator()?;
     let census = control::census();
@@ -120,6 +120,9 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
             require_simulator().and_then(|()| control::fail_next(&entry_point, code).map_err(argument))
         })
         .function(c"set_hidden", set_hidden)
+        .function(c"set_delay", |entry_point: String, microseconds: u64| {
+            require_simulator().and_then(|()| control::set_delay(&entry_point, microseconds).map_err(argument))
+        })
         .function(c"hold", hold)
         .function(c"release_hold", |token: u64| require_simulator().map(|()| control::release(token)))
         .function(c"calls", |entry_point: String| {

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::ffi::c_void;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::catch_unwind;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -19,6 +19,8 @@ const DROPS_PER_CLOCK_READING: usize = 16;
 
 static GARBAGE: Mutex<VecDeque<Box<dyn Send>>> = Mutex::new(VecDeque::new());
 static SCHEDULED: AtomicBool = AtomicBool::new(false);
+/// The last slice ended without a turn for other threads.
+static OWES_A_TURN: AtomicBool = AtomicBool::new(false);
 /// Has a value in the main Ractor only. It is written once, before any object exists.
 static MAIN_RACTOR: Guarded<Cell<rb_sys::rb_ractor_local_key_t>> = Guarded(Cell::new(std::ptr::null_mut()));
 
@@ -48,6 +50,10 @@ pub fn init() {
 /// Called during a sweep, perhaps by another Ractor.
 pub(super) fn bury(data: Box<dyn Send>) {
     GARBAGE.lock().unwrap_or_else(PoisonError::into_inner).push_back(data);
+    schedule();
+}
+
+fn schedule() {
     if !exit::has_begun() && !SCHEDULED.load(Ordering::Relaxed) {
         SCHEDULED.store(true, Ordering::Relaxed);
         // SAFETY: postponed jobs are made for use inside the GC, and this one takes no data.
@@ -68,13 +74,27 @@ unsafe extern "C" fn after_collection(_: *mut c_void) {
     // SAFETY: the key was made in `init`.
     let in_main_ractor =
         unsafe { rb_sys::rb_ractor_local_storage_value(MAIN_RACTOR.get()) } == rb_sys::Qtrue as rb_sys::VALUE;
-    if in_main_ractor && !exit::has_begun() {
-        _ = catch_unwind(AssertUnwindSafe(release_garbage));
+    // Ruby would drop an error that an interrupt raised here, so it takes its interrupts between two runs of this job.
+    // Before 3.3 it does not, and other threads may then wait for all the rest.
+    if in_main_ractor && !exit::has_begun() && catch_unwind(release_until_interrupted).is_ok_and(|is_done| !is_done) {
+        schedule();
     }
 }
 
-/// Drops all that the GC has freed. It never waits for the device or raises, but other threads may run.
-pub fn release_garbage() {
+/// Drops all that the GC has freed. It never waits for the device, but other threads may run and interrupts may raise.
+pub fn release_garbage() -> Result<(), magnus::Error> {
+    while !release_until_interrupted() {
+        schedule();
+        super::vm().thread_check_ints()?;
+    }
+    Ok(())
+}
+
+/// False if it stopped early, because other threads cannot run until Ruby has taken an interrupt.
+fn release_until_interrupted() -> bool {
+    if OWES_A_TURN.swap(false, Ordering::Relaxed) {
+        raw::nap();
+    }
     // First, while the helpers that the last collection started have had the longest to finish.
     sgc_driver::reclaim::tidy(host::runtime());
     let mut start = Instant::now();
@@ -82,11 +102,15 @@ pub fn release_garbage() {
     let next = || GARBAGE.lock().unwrap_or_else(PoisonError::into_inner).pop_front();
     while std::iter::from_fn(next).take(DROPS_PER_CLOCK_READING).count() > 0 {
         if start.elapsed() >= SLICE && !raw::is_alone() {
-            raw::nap();
+            if !raw::nap() {
+                OWES_A_TURN.store(true, Ordering::Relaxed);
+                return false;
+            }
             if exit::has_begun() {
-                return;
+                break;
             }
             start = Instant::now();
         }
     }
+    true
 }

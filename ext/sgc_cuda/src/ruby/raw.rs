@@ -255,8 +255,9 @@ pub fn sleep(duration: Duration) -> Result<()> {
     Ok(())
 }
 
-/// Lets other threads run for a moment, and takes no interrupt.
-pub fn nap() {
+/// Lets other threads run for a moment, and takes no interrupt. False if it had to keep the GVL, because an interrupt is
+/// pending; the tick that ends a time slice is one.
+pub fn nap() -> bool {
     unsafe extern "C" fn rest(_: *mut c_void) -> *mut c_void {
         std::thread::sleep(Duration::from_micros(200));
         std::ptr::dangling_mut()
@@ -264,8 +265,10 @@ pub fn nap() {
     let nothing = std::ptr::null_mut();
     // SAFETY: the callback touches nothing. With an interrupt pending Ruby does not call it, and answers null.
     unsafe {
-        if rb_sys::rb_thread_call_without_gvl2(Some(rest), nothing, None, nothing).is_null() {
+        let has_rested = !rb_sys::rb_thread_call_without_gvl2(Some(rest), nothing, None, nothing).is_null();
+        if !has_rested {
             rest(nothing);
         }
+        has_rested
     }
 }
