@@ -129,6 +129,8 @@ RSpec.describe "The types in sig/", :rbs, :simulated, skip: Signatures::UNAVAILA
     typed(tensor).fill(1)
     typed(tensor).matmul(tensor, into: nil, type: :float)
     typed(tensor).reshape(4, 1)
+    typed(CUTensor).wrap(tensor.address, :float, [2], strides: [2], owner: tensor)
+    typed(CUTensor).from_dlpack(typed(tensor).to_dlpack(stream: nil))
     Dir.mktmpdir do |folder|
       typed(tensor).save("#{folder}/one.npy") { |done, total| done + total }
       typed(CUTensor).load("#{folder}/one.npy")

@@ -24,10 +24,10 @@ mod kernel;
 
 mod linalg;
 
-pub use context::{Context, Device, Host, Origin, Runtime, available, current, jobs_in_flight, libraries};
+pub use context::{Context, Device, Host, Origin, Runtime, available, current, jobs_in_flight, libraries, run_apart};
 pub use kernel::{Argument, Arguments, Extent, Function, Launch, Module, Program, Shape, Strided, generate};
 pub use linalg::{Blas, Bound, Csr, Product, Sparse, Vector, matmul};
-pub use memory::{Allocator, Pool, Region, Transfer, peer, reclaim};
+pub use memory::{Allocator, DeviceLoan, HostLoan, Pool, Region, Transfer, peer, reclaim};
 pub use queue::{Event, Graph, Stream, listed_streams, synchronize, unfinished_kernels};
 pub use sgc_compiler as compiler;
 use sgc_element::Number;

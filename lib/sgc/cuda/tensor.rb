@@ -226,3 +226,4 @@ module SGC
 end
 
 require_relative "tensor/files"
+require_relative "tensor/sharing"

@@ -107,6 +107,13 @@ pub(crate) fn spawn(work: impl FnOnce() + Send + 'static) -> Result<()> {
     })
 }
 
+/// For another library's clean-up, which nobody waits for. It is left undone if no thread can start, or after a fork.
+pub fn run_apart(work: impl FnOnce() + Send + 'static) {
+    if !crate::source::is_forked() {
+        _ = spawn(work);
+    }
+}
+
 /// Starts a thread that takes no signals, so that they reach the interpreter.
 pub(crate) fn start_thread(work: impl FnOnce() + Send + 'static) -> Result<()> {
     let thread = std::thread::Builder::new().name("sgc-cuda".into()).stack_size(STACK_BYTES).spawn(move || {
@@ -127,7 +134,7 @@ pub(crate) fn start_thread(work: impl FnOnce() + Send + 'static) -> Result<()> {
         .map_err(|error| Error::driver(code::OPERATING_SYSTEM, format!("could not start a helper thread: {error}")))
 }
 
-/// Disposes of the result of a job that nobody waits for any more, and tells whether it has.
+/// Disposes of something that nobody waits for, such as an interrupted job's result, and tells whether it has.
 pub(super) type Abandoned = Box<dyn FnMut() -> bool>;
 
 impl Runtime {
@@ -166,6 +173,11 @@ impl Runtime {
             true
         }));
         Err(waited.expect_err("a wait without a result was interrupted"))
+    }
+
+    /// Calls `is_done`, which must not wait, at each `tidy` until it says so. Then it is dropped.
+    pub(crate) fn when_tidying(&self, is_done: impl FnMut() -> bool + 'static) {
+        self.abandoned.borrow_mut().push(Box::new(is_done));
     }
 
     /// Releases what interrupted jobs have produced since, and what had to wait for the driver.

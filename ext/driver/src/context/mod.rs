@@ -17,8 +17,8 @@ mod wait;
 
 pub use device::Device;
 pub(crate) use device::LaunchLimits;
-pub use job::jobs_in_flight;
 pub(crate) use job::{Busy, Handle, Task, spawn, start_thread};
+pub use job::{jobs_in_flight, run_apart};
 pub use life::Context;
 pub(crate) use life::contexts_are_ending;
 pub(crate) use parts::{Farewell, Part};

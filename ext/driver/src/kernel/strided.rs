@@ -93,6 +93,11 @@ impl Strided {
         }
     }
 
+    /// The shape and the strides.
+    pub fn layout(&self) -> (&[u64], &[u64]) {
+        (&self.shape, &self.strides)
+    }
+
     fn width(&self) -> u64 {
         self.element.size() as u64
     }

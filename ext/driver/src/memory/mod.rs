@@ -12,6 +12,7 @@ pub mod peer;
 mod pool;
 pub mod reclaim;
 mod region;
+mod sharing;
 mod staging;
 
 pub use allocation::Allocator;
@@ -20,3 +21,4 @@ pub use copy::Transfer;
 pub(crate) use fill::takes_copies;
 pub use pool::Pool;
 pub use region::Region;
+pub use sharing::{DeviceLoan, HostLoan};

@@ -24,7 +24,7 @@ pub struct Region {
 
 impl Region {
     #[inline]
-    fn whole(resource: Rc<Resource>, bytes: u64, ordered: bool) -> Self {
+    pub(super) fn whole(resource: Rc<Resource>, bytes: u64, ordered: bool) -> Self {
         Self { window: resource.address..resource.address + bytes, resource, offset: 0, owner: true, ordered }
     }
 

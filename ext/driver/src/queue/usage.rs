@@ -126,6 +126,16 @@ impl Usage {
         self.uses.borrow().iter().try_for_each(|it| timeline.follow(&it.timeline, it.ticket))
     }
 
+    /// Whether every use is known to be over.
+    pub fn has_passed(&self) -> bool {
+        self.uses.borrow().iter().all(|it| it.timeline.has_passed(it.ticket))
+    }
+
+    /// The same, but it asks the driver. Work that has failed is over too.
+    pub fn poll(&self) -> bool {
+        self.uses.borrow().iter().all(|it| it.timeline.poll(it.ticket).unwrap_or(true))
+    }
+
     pub fn take(&self) -> Self {
         Self { uses: RefCell::new(self.uses.take()) }
     }

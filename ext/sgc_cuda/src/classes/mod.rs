@@ -5,6 +5,7 @@ mod buffer;
 mod context;
 mod device;
 mod device_array;
+mod dlpack;
 mod element_type;
 mod event;
 mod files;
@@ -15,6 +16,7 @@ mod library;
 mod linalg;
 mod memory;
 mod memory_pool;
+mod memory_view;
 mod module;
 mod place;
 mod program;
@@ -58,6 +60,8 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
         device_array::init,
         tensor::init,
         files::init,
+        dlpack::init,
+        memory_view::init,
         module::init,
         scalar::init,
         function::init,

@@ -108,15 +108,20 @@ fn wrap(address: Value, bytes: Value) -> Result<Obj<Place>> {
 fn view(of: Anywhere, element: ElementType, start: u64, count: Value) -> Result<Obj<Place>> {
     let count = size(count, element.width() as usize, "the size")?;
     let region = of.0.region.view(start.saturating_mul(element.width()), count * element.width())?;
-    if region.address() % element.width() != 0 {
-        let (address, name) = (region.address(), element.name.text());
+    check_alignment(region.address(), element)?;
+    Ok(Place::wrap(region, Some(element)))
+}
+
+pub fn check_alignment(address: u64, element: ElementType) -> Result<()> {
+    let (name, width) = (element.name, element.width());
+    if !address.is_multiple_of(width) {
         fail!(
             code::INVALID_VALUE,
-            "address {address:#x} is not aligned for :{name}, which takes {} bytes",
-            element.width()
+            "address {address:#x} is not aligned for :{}, which takes {width} bytes",
+            name.text()
         );
     }
-    Ok(Place::wrap(region, Some(element)))
+    Ok(())
 }
 
 fn context(place: Anywhere) -> Result<Option<ContextObj>> {

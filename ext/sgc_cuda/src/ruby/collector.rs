@@ -48,7 +48,7 @@ pub fn init() {
 }
 
 /// Called during a sweep, perhaps by another Ractor.
-pub(super) fn bury(data: Box<dyn Send>) {
+pub fn bury(data: Box<dyn Send>) {
     GARBAGE.lock().unwrap_or_else(PoisonError::into_inner).push_back(data);
     schedule();
 }

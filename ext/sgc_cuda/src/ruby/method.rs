@@ -12,8 +12,9 @@ use super::{raw, vm};
 use crate::convert::FromRuby;
 use crate::error::{Error, Result};
 
+/// Runs the body of a callback from Ruby, and raises its error.
 #[inline(always)]
-pub(super) fn call<R: IntoValue>(body: impl FnOnce() -> Result<R>) -> VALUE {
+pub fn call<R: IntoValue>(body: impl FnOnce() -> Result<R>) -> VALUE {
     let result = catch_unwind(AssertUnwindSafe(|| body().map(|it| it.into_value_with(&vm()).as_raw())));
     match result.unwrap_or_else(|panic| Err(Error::from_panic(panic))) {
         Ok(value) => value,

@@ -10,8 +10,8 @@ mod wrap;
 
 use std::ops::Deref;
 
-pub use collector::release_garbage;
-pub use method::Define;
+pub use collector::{bury, release_garbage};
+pub use method::{Define, call};
 pub(crate) use wrap::wrapped;
 pub use wrap::{Binding, Obj, Wrapped};
 

@@ -13,6 +13,7 @@ module SGC
           when method(:element?) then [[data], []]
           when Array then unnest(data)
           when CU::CUTensor then [data.contiguous, data.shape]
+          when Elements then [data, nil]
           else [data, foreign_shape(data)]
           end
         end
