@@ -15,9 +15,9 @@ RSpec.describe "Ownership" do
   }
   containers = {
     "a buffer" => -> { Buffer.from(:int, 1..3) }, "a pinned buffer" => -> { Buffer.from(:int, 1..3, pinned: true) },
-    "an array" => -> { CUDeviceArray.from(:int, 1..3) }
+    "an array" => -> { CUDeviceArray.from(:int, 1..3) }, "a tensor" => -> { CUTensor.from(:int, 1..3) }
   }
-  classes = [*makers.keys, Buffer, CUDeviceArray]
+  classes = [*makers.keys, Buffer, CUDeviceArray, CUTensor]
 
   def refusal = raise_error(be_a(TypeError).or(be_a(NoMethodError)))
 
