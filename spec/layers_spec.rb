@@ -6,7 +6,9 @@ RSpec.describe "The layers" do
   def files(pattern) = Dir.glob(pattern, base: File.join(Subprocess::ROOT, "ext"))
 
   describe "of crates" do
-    let(:rows) { [%w[element loader], %w[image formats], %w[compiler interpreter], %w[driver simulator], %w[sgc_cuda]] }
+    let(:rows) do
+      [%w[element loader], %w[blocks image formats], %w[compiler interpreter], %w[driver simulator], %w[sgc_cuda]]
+    end
 
     def row(crate) = rows.index { _1.include?(crate) }
 

@@ -30,6 +30,7 @@ module SGC
   # What the gem keeps to itself.
   module Internal
     {
+      Blocks: "blocks",
       CompileRequest: "compile_request", ContextFlags: "context_flags", Files: "files",
       OldLaunch: "old_launch",
       Settings: "settings", Source: "source", ThreadLocals: "thread_locals", Units: "units"
@@ -49,6 +50,7 @@ module SGC
     MemoryPointer = Memory::MemoryPointer
 
     autoload :CUDeviceGroup, "#{__dir__}/cuda/device_group"
+    autoload :CUKernel, "#{__dir__}/cuda/kernel"
     autoload :CUStreamContext, "#{__dir__}/cuda/stream_context"
     autoload :CUTensor, "#{__dir__}/cuda/tensor"
     autoload :CUTimer, "#{__dir__}/cuda/timer"

@@ -220,12 +220,29 @@ pub fn with(
     owner: Option<Value>,
     captures: bool,
 ) -> Result<Value> {
+    with_capture(argument, context, stream, owner, if captures { stream } else { stack()?.capture.get() })
+}
+
+/// Yields as another thread would run during the capture: on the default stream, and free to load and to allocate.
+fn outside_capture() -> Result<Value> {
+    let context = context()?;
+    let stream = Obj::new(Rc::new(Stream::default_of(&context)));
+    with_capture(raw::nil(), Obj::new(context), Some(stream), None, None)
+}
+
+fn with_capture(
+    argument: Value,
+    context: ContextObj,
+    stream: Option<StreamObj>,
+    owner: Option<Value>,
+    capture: Option<StreamObj>,
+) -> Result<Value> {
     if !vm().block_given() {
         fail!(Argument, "a block is required");
     }
     let (fiber, outer, inner) = (raw::current_fiber(), stack()?, Obj::new(Stack::default()));
     inner.frames.borrow_mut().clone_from(&outer.frames.borrow());
-    inner.capture.set(if captures { stream } else { outer.capture.get() });
+    inner.capture.set(capture);
     let previous = STACK.get(fiber);
     let frame = Frame::checked(context, stream, owner)?;
     STACK.set(fiber, inner.value())?;
@@ -281,5 +298,7 @@ pub fn init(namespaces: &Namespaces) {
         .function(c"select_stream_context", |owner: Value, context: ContextObj, stream: StreamObj| {
             replace_top(Some(context), Some(stream), Some(owner))
         })
+        .function(c"capturing?", || Ok(capture().is_some()))
+        .function(c"outside_capture", outside_capture)
         .function(c"stream_context", owner);
 }

@@ -17,9 +17,8 @@ module SGC
       include Internal::Elements
 
       Native = Internal::Native
-      SEEDS = (0...(2**64))
       GENERATED_AT_ONCE = 1 << 20
-      private_constant :Native, :SEEDS, :GENERATED_AT_ONCE
+      private_constant :Native, :GENERATED_AT_ONCE
 
       class << self
         # @param type [Symbol]
@@ -93,13 +92,13 @@ module SGC
         # @param seed [Integer, nil] by default drawn from the current stream context's `random`, or from `Random`
         # @return [CUDeviceArray] uniform over the range
         def random(type, size, range, seed: nil, memory: :device, allocator: nil)
-          native_random(type, size, memory, allocator, bounded(range), seed_from(seed), false)
+          native_random(type, size, memory, allocator, bounded(range), Internal.seed_from(seed), false)
         end
 
         # @param (see .random)
         # @return [CUDeviceArray] what {.random} gives, sorted
         def sorted_random(type, size, range, seed: nil, memory: :device, allocator: nil)
-          native_random(type, size, memory, allocator, bounded(range), seed_from(seed), true)
+          native_random(type, size, memory, allocator, bounded(range), Internal.seed_from(seed), true)
         end
 
         private
@@ -109,11 +108,6 @@ module SGC
           raise ArgumentError, "a random range needs both ends, not #{range.inspect}" if ends.include?(nil)
 
           range
-        end
-
-        def seed_from(seed)
-          seed ||= (Native.stream_context&.random || Random).rand(SEEDS)
-          SEEDS.cover?(Internal.check_type(seed, Integer, "the seed")) ? seed : Random.new(seed).rand(SEEDS)
         end
       end
 

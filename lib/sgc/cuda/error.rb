@@ -67,7 +67,7 @@ module SGC
         File: { InvalidImage: 200, NoBinaryForGPU: 209, InvalidSource: 300, FileNotFound: 301, FileFormat: nil },
         InvalidImage: { InvalidPTX: 218 },
         InvalidPTX: { UnsupportedPTXVersion: 222 },
-        InvalidSource: { Compile: nil },
+        InvalidSource: { Compile: nil, UnsupportedCode: nil },
         Reference: { ReferenceNotFound: 500 },
         Profiler: {
           ProfilerDisabled: 5, ProfilerNotInitialized: 6, ProfilerAlreadyStarted: 7, ProfilerAlreadyStopped: 8

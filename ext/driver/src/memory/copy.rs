@@ -114,7 +114,7 @@ impl Region {
                 })?,
             }
         }
-        Queues::of(context).finish_wait()
+        Queues::of(context).finish_wait(Some(timeline))
     }
 
     /// The bits of the scalar of `width` bytes that lies `skip` bytes into device memory.
@@ -124,10 +124,9 @@ impl Region {
         };
         let span = self.span(skip.saturating_add(width), "source")?;
         let (from, mut bits) = (End { region: self, addresses: span.start + skip..span.end }, 0);
-        let (bounce, alive) = (Bounce::of(context), || self.check());
-        bounce
-            .download(Queues::timeline(context, stream), &from, &alive, |_, bytes| bits = sgc_element::load(bytes))?;
-        Queues::of(context).finish_wait().map(|()| bits)
+        let (timeline, alive) = (Queues::timeline(context, stream), || self.check());
+        Bounce::of(context).download(timeline, &from, &alive, |_, bytes| bits = sgc_element::load(bytes))?;
+        Queues::of(context).finish_wait(Some(timeline)).map(|()| bits)
     }
 }
 

@@ -21,6 +21,6 @@ impl Region {
         let timeline = Queues::timeline(context, stream);
         timeline.enter_uncaptured(PAGEABLE)?;
         let is_done = Staging::upload_file(context, timeline, &to, file, start)?;
-        Queues::of(context).finish_wait().map(|()| is_done)
+        Queues::of(context).finish_wait(Some(timeline)).map(|()| is_done)
     }
 }

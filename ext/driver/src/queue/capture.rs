@@ -10,7 +10,7 @@ use cudarc::driver::sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
 
 use super::queues::NON_BLOCKING;
 use super::submit::Purpose;
-use super::{Access, Hold, Stream, Timeline, Touch, Work};
+use super::{Access, Alarm, Hold, Stream, Timeline, Touch, Work};
 use crate::context::Handle;
 use crate::context::gate::{self, Exclusion};
 use crate::error::{Attempt, fail, output};
@@ -26,6 +26,7 @@ pub(super) struct Steps {
     /// Keeps alive what the steps use, and orders each replay against other work on it.
     pub touches: Vec<Touch>,
     pub stack: u32,
+    pub alarms: Vec<Rc<dyn Alarm>>,
 }
 
 pub(super) struct Recording {
@@ -131,6 +132,12 @@ impl Timeline {
 }
 
 impl Recording {
+    pub fn add_alarm(&mut self, alarm: &Rc<dyn Alarm>) {
+        if !self.steps.alarms.iter().any(|known| Rc::ptr_eq(known, alarm)) {
+            self.steps.alarms.push(alarm.clone());
+        }
+    }
+
     pub fn end<T>(self, timeline: &Timeline, keep: impl FnOnce(Captured) -> Result<T>) -> Result<T> {
         let _entered = timeline.core.enter_unless_gone()?.ok_or_else(gate::destroyed)?;
         // SAFETY: the stream exists and is capturing, and the driver writes one handle.

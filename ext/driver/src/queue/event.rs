@@ -81,7 +81,8 @@ impl Event {
         let runtime = self.context.core.runtime();
         runtime.forbid_in_capture("wait for the device")?;
         runtime.wait_until(timeout, || self.query())?;
-        Queues::of(&self.context).finish_wait()
+        let timeline = self.recorded.borrow().as_ref().map(|(timeline, _)| timeline.clone());
+        timeline.map_or(Ok(()), |timeline| Queues::of(&self.context).finish_wait(Some(&timeline)))
     }
 
     pub fn milliseconds_until(&self, stop: &Self) -> Result<f32> {

@@ -137,6 +137,7 @@ impl Graph {
                 // SAFETY: the graph, the stream and all the memory and modules that it uses are alive.
                 unsafe { api::cuGraphLaunch(replay.executable.0, stream) }.to(ACTION)
             })?;
+            steps.alarms.iter().for_each(|alarm| Queues::of(&self.context).alarms.watch(timeline, alarm));
         }
         Ok(())
     }

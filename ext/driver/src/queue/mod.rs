@@ -1,5 +1,6 @@
 //! Queued work: streams, events and graphs, the one way onto a stream, and the order between streams.
 
+mod alarms;
 mod capture;
 mod event;
 mod graph;
@@ -13,6 +14,7 @@ mod synchronize;
 mod timeline;
 mod usage;
 
+pub use alarms::{Alarm, watch};
 pub use event::Event;
 pub use graph::Graph;
 pub use launches::unfinished_kernels;

@@ -6,6 +6,7 @@ use std::rc::{Rc, Weak};
 use cudarc::driver::sys::CUstream_flags::CU_STREAM_NON_BLOCKING;
 use smallvec::SmallVec;
 
+use super::alarms::Alarms;
 use super::room::SharedRoom;
 use super::{Stream, Timeline};
 use crate::api::{self, CUevent};
@@ -24,6 +25,7 @@ pub(crate) struct Queues {
     pub needs_synchronize_call: Cell<bool>,
     /// It never has work, so synchronizing it returns at once.
     pub(super) idle_stream: OnceCell<PrivateStream>,
+    pub(super) alarms: Alarms,
 }
 
 impl Part for Queues {}
@@ -54,6 +56,7 @@ impl Queues {
                 unfinished_wait: Cell::default(),
                 needs_synchronize_call: Cell::default(),
                 idle_stream: OnceCell::new(),
+                alarms: Alarms::default(),
             }
         })
     }

@@ -67,7 +67,7 @@ impl Stream {
     pub fn synchronize(&self, timeout: Option<Duration>) -> Result<()> {
         self.timeline.enter_uncaptured("wait for the device")?;
         self.timeline.drain(timeout, || self.check())?;
-        Queues::of(&self.context).finish_wait()
+        Queues::of(&self.context).finish_wait(Some(&self.timeline))
     }
 
     pub fn wait_event(&self, event: &Event, flags: u32) -> Result<()> {

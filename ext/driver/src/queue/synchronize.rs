@@ -50,13 +50,17 @@ impl Queues {
         for (ticket, timeline) in &goals {
             timeline.note_passed(*ticket);
         }
-        self.finish_wait()
+        self.finish_wait(None)
     }
 
-    /// Ends a wait with the side effects of the driver's own synchronize calls, if anything depends on them.
+    /// Ends a wait for one stream, or for all. It has the side effects of the driver's own synchronize calls, if anything
+    /// depends on them, and raises what the kernels have reported.
     #[inline]
-    pub fn finish_wait(&self) -> Result<()> {
-        if self.needs_synchronize_call.get() { self.make_synchronize_calls() } else { Ok(()) }
+    pub fn finish_wait(&self, waited: Option<&Timeline>) -> Result<()> {
+        if self.needs_synchronize_call.get() {
+            self.make_synchronize_calls()?;
+        }
+        self.alarms.check(waited)
     }
 
     fn make_synchronize_calls(&self) -> Result<()> {

@@ -1,5 +1,6 @@
 //! One file for each Ruby class.
 
+mod blocks;
 mod bound_function;
 mod buffer;
 mod context;
@@ -68,6 +69,7 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
         program::init,
         graph::init,
         linalg::init,
+        blocks::init,
         simulator::init,
     ];
     classes.into_iter().try_for_each(|init| init(namespaces))

@@ -59,6 +59,8 @@ module SGC
 
     ONLY_WHILE_WAITING = { Object => :on_blocking }.freeze
 
+    SEEDS = (0...(2**64))
+
     class << self
       def short_name(klass) = (klass.name || klass.inspect).sub(/\ASGC::(CU::Error|CU|Memory)::/, "")
 
@@ -89,6 +91,11 @@ module SGC
       def answers?(object, name) = Kernel.instance_method(:respond_to?).bind_call(object, name)
 
       def peers(device) = (CU::CUDevice.all - [device]).select { |peer| CU::CUDevice.can_access_peer?(device, peer) }
+
+      def seed_from(seed)
+        seed ||= (Native.stream_context&.random || Random).rand(SEEDS)
+        SEEDS.cover?(check_type(seed, Integer, "the seed")) ? seed : Random.new(seed).rand(SEEDS)
+      end
 
       def limit_code(name) = Enum.code(CU::CULimit, name)
 

@@ -1,0 +1,43 @@
+//! Refuses `counts[key] += 1`, where elements that run at once would lose each other's updates.
+
+use crate::graph::{Form, Graph, Node, Operand};
+use crate::{Error, Result};
+
+/// Far beyond any index that a person writes twice.
+const COMPARED_NODES: usize = 1000;
+
+pub fn check(graph: &Graph) -> Result<()> {
+    let behind =
+        |operand| graph.sources([operand], |node| node.form != Form::Load).into_iter().map(|id| &graph.nodes[id]);
+    for store in &graph.nodes {
+        let (Form::Store(backtrace), &[array, offset, value]) = (&store.form, &store.operands[..]) else { continue };
+        let reads_same_place = |node: &Node| {
+            node.form == Form::Load
+                && [array, offset].into_iter().zip(&node.operands).all(|(a, &b)| is_same(graph, a, b))
+        };
+        let is_own_place = behind(offset).any(|node| matches!(node.form, Form::Argument { is_index: true, .. }));
+        if !is_own_place && behind(value).any(reads_same_place) {
+            let message = "elements run at once, so updating a place whose index is constant or comes from the data would \
+                           lose updates; use `array.atomic_add(index, value)`, `atomic_min` or `atomic_max`";
+            return Err(Error::Unsupported { message: message.into(), backtrace: backtrace.clone() });
+        }
+    }
+    Ok(())
+}
+
+/// Whether the two are computed alike.
+fn is_same(graph: &Graph, a: Operand, b: Operand) -> bool {
+    let mut pending = vec![(a, b)];
+    for _ in 0..COMPARED_NODES {
+        let Some((a, b)) = pending.pop() else { return true };
+        if a == b {
+            continue;
+        }
+        let Some((a, b)) = a.node().zip(b.node()).map(|(a, b)| (&graph.nodes[a], &graph.nodes[b])) else { break };
+        if a.form != b.form || matches!(a.form, Form::Merge | Form::Effect(_) | Form::Storage { .. }) {
+            break;
+        }
+        pending.extend(a.operands.iter().copied().zip(b.operands.iter().copied()));
+    }
+    false
+}

@@ -1,0 +1,60 @@
+//! Errors that kernels report themselves, and that the next wait for their stream raises.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use super::{Queues, Stream, Ticket, Timeline};
+use crate::{Context, Result};
+
+/// Something in the host's memory that a kernel sets when it fails.
+pub trait Alarm {
+    fn has_rung(&self) -> bool;
+    /// Gives the error, and makes the alarm ready for the next one. It may wait.
+    fn answer(&self) -> Result<()>;
+}
+
+#[derive(Default)]
+pub(super) struct Alarms(RefCell<Vec<Watched>>);
+
+struct Watched {
+    alarm: Rc<dyn Alarm>,
+    timeline: Rc<Timeline>,
+    /// The last work that can ring it.
+    ticket: Ticket,
+}
+
+/// Says that the work queued so far may ring the alarm. During a capture, each replay may.
+pub fn watch(context: &Context, stream: Option<&Stream>, alarm: &Rc<dyn Alarm>) {
+    let timeline = Queues::timeline(context, stream);
+    match timeline.recording.borrow_mut().as_mut() {
+        Some(recording) => recording.add_alarm(alarm),
+        None => Queues::of(context).alarms.watch(timeline, alarm),
+    }
+}
+
+impl Alarms {
+    pub fn watch(&self, timeline: &Rc<Timeline>, alarm: &Rc<dyn Alarm>) {
+        let (mut all, ticket) = (self.0.borrow_mut(), timeline.last_ticket());
+        match all.iter_mut().find(|it| Rc::ptr_eq(&it.alarm, alarm) && Rc::ptr_eq(&it.timeline, timeline)) {
+            Some(known) => known.ticket = ticket,
+            None => all.push(Watched { alarm: alarm.clone(), timeline: timeline.clone(), ticket }),
+        }
+    }
+
+    /// After a wait for this stream, or for all of them.
+    #[inline]
+    pub fn check(&self, waited: Option<&Timeline>) -> Result<()> {
+        if self.0.borrow().is_empty() { Ok(()) } else { self.check_each(waited) }
+    }
+
+    fn check_each(&self, waited: Option<&Timeline>) -> Result<()> {
+        // In this order, since work that is over can ring no more.
+        let is_spent = |it: &mut Watched| it.timeline.is_over(it.ticket) && !it.alarm.has_rung();
+        let spent: Vec<_> = self.0.borrow_mut().extract_if(.., is_spent).collect();
+        drop(spent);
+        let is_due = |it: &Watched| waited.is_none_or(|own| own.serial == it.timeline.serial) && it.alarm.has_rung();
+        let due = self.0.borrow().iter().position(is_due);
+        let Some(watched) = due.map(|place| self.0.borrow_mut().remove(place)) else { return Ok(()) };
+        watched.alarm.answer().and_then(|()| self.check(waited))
+    }
+}

@@ -1,0 +1,57 @@
+# frozen_string_literal: true
+
+%w[options translation steps trail core methods findings scope survey translations program alarm station].each do |file|
+  require_relative "blocks/#{file}"
+end
+
+module SGC
+  module Internal
+    # Runs Ruby blocks on the GPU. The compiler is `ext/blocks`; this finds what it needs, and runs what it gives.
+    #
+    # A value's type is `:integer`, `:float`, `:number` (either, held as a Float), `:boolean`, `:complex`, `:nil`, or an
+    # Array of types. An argument can also be an `:index`, which is an Integer that no other element has.
+    module Blocks
+      CPP_TYPES = {
+        integer: "sgc::Integer", index: "sgc::Integer", float: "sgc::Float", number: "sgc::Float", boolean: "bool",
+        complex: "sgc::Complex", nil: "sgc::Nil"
+      }.freeze
+      TRANSLATIONS = Translations.new
+
+      class << self
+        # Appends what the block has captured to `values`, as kernel arguments.
+        #
+        # @param usage [Symbol] `:test` for a block whose truth alone counts, or `:effect` if its value is dropped
+        # @return [Translation] the same object for as long as the block means the same
+        def translate(block, argument_types, options, values, usage = :value)
+          TRANSLATIONS.fetch(block, argument_types, options, usage, values)
+        end
+
+        # Yields an {Alarm}, whose `arguments` go to the program's kernels, and then raises what they have raised.
+        # With `wait: false` and in a capture, that is left to the stream's next wait.
+        def run(program, wait: true, seed: nil, &launches)
+          station = Station.current
+          seed = program.random? ? Internal.seed_from(seed) : 0
+          return station.alarm_of_stream.watch(program, seed, &launches) if !wait || Native.capturing?
+
+          alarm = station.take_alarm
+          alarm.await(program, seed, &launches).tap { station.return_alarm(alarm) }
+        end
+
+        # What the block makes for the current context, once for each key.
+        def kept(key, &) = Station.current.kept(key, &)
+
+        # Lets the block compile, load and allocate, even during a capture.
+        def outside_capture(&) = Native.capturing? ? Native.outside_capture(&) : yield
+
+        # The extension calls this when a wait finds that a block has raised.
+        def answer(record, flag) = Alarm.answer(record, flag)
+
+        def cpp_type(type)
+          type.is_a?(Array) ? "sgc::Tuple<#{type.map { cpp_type(_1) }.join(", ")}>" : CPP_TYPES.fetch(type)
+        end
+
+        def storage_type(element_type) = Native.storage_type(element_type)
+      end
+    end
+  end
+end

@@ -1,0 +1,37 @@
+# frozen_string_literal: true
+
+module SGC
+  module Internal
+    module Blocks
+      # Ruby's own methods, as a block has them. They never run: the compiler writes them out where they are called,
+      # once for each kind of value that reaches them. So a test of a kind costs nothing.
+      #
+      # They stand on the compiler's operators and on these primitives:
+      #
+      # | Call | Gives |
+      # |---|---|
+      # | `__pure(type, name, *values)` | What that function of `device/*.cuh` gives |
+      # | `__effect(type, name, *values)` | The same, for one that must be called, and that takes the element first |
+      # | `__kind(value)` | A key of {KINDS}, or `:object` |
+      # | `__same?(a, b)` | Whether the two are one constant |
+      # | `__parts(value)`, `__size(value)` | The parts of a composite value, and their number |
+      # | `__slice(array, first, last)`, `__exclusive?(range)`, `__complex(real, imaginary)` | |
+      # | `__known(integer, what)` | The Integer as a constant |
+      # | `__element(pointer)`, `__local?(pointer)`, `__load(pointer, offset)`, `__store(pointer, offset, value)` | |
+      # | `__storage(space, type, shape)` | A new array in shared or local memory |
+      # | `__checks?` | False under `check: false` |
+      # | `__refuse(message, value)` | Refuses the block. The value's kind takes the place of `%s`. |
+      #
+      # `raise` takes an Integer as a third argument, for `%<detail>d`.
+      module Core
+        %w[basics numbers integers floats complexes enumerables ranges tuples arrays threads functions maths]
+          .each { require_relative "core/#{_1}" }
+
+        KINDS = {
+          integer: Integers, float: Floats, boolean: Booleans, nil: Nils, symbol: Symbols, complex: Complexes,
+          tuple: Tuples, range: Ranges, array: Arrays, tensor: Tensors, thread: Threads
+        }.freeze
+      end
+    end
+  end
+end

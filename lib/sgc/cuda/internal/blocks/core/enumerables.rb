@@ -1,0 +1,88 @@
+# frozen_string_literal: true
+
+module SGC
+  module Internal
+    module Blocks
+      module Core
+        # What stands on `each`.
+        module Enumerables
+          include Basics
+
+          def each_with_index
+            index = -1
+            each { |value| yield value, index += 1 }
+          end
+
+          # Ruby adds Floats by Kahan and Babuska's method.
+          def sum(total = 0)
+            error = 0.0
+            each { |value| total, error = summed(total, error, block_given? ? yield(value) : value) }
+            corrected(total, error)
+          end
+
+          def count
+            found = 0
+            each { |value| found += 1 if !block_given? || yield(value) }
+            found
+          end
+
+          def inject(initial)
+            each { |value| initial = yield(initial, value) }
+            initial
+          end
+          alias reduce inject
+
+          def find
+            each { |value| return value if yield(value) }
+            nil
+          end
+
+          def any?
+            each { |value| return true if block_given? ? yield(value) : value }
+            false
+          end
+
+          def all? = !any? { |value| !(block_given? ? yield(value) : value) }
+          def none?(&) = !any?(&)
+          def include?(wanted) = any? { |value| value == wanted }
+
+          def min = best { |value, least| block_given? ? yield(value, least).negative? : above?(least, value) }
+          def max = best { |value, greatest| block_given? ? yield(value, greatest).positive? : above?(value, greatest) }
+          def min_by(&) = best_by(->(key, least) { above?(least, key) }, &)
+          def max_by(&) = best_by(->(key, greatest) { above?(key, greatest) }, &)
+
+          private
+
+          def summed(total, error, value)
+            return [corrected(total, error) + value, 0.0] unless real?(total) && real?(value)
+            return [total + value, error] if kind?(total, :integer) && kind?(value, :integer)
+
+            [total + value, total.finite? & value.finite? ? error + lost(total.to_f, value.to_f) : error]
+          end
+
+          def lost(a, b) = a.abs >= b.abs ? (a - (a + b)) + b : (b - (a + b)) + a
+
+          def corrected(total, error) = kind?(total, :float) ? total + error : total
+
+          def best
+            winner = nil
+            each { |value| winner = value if winner.nil? || yield(value, winner) }
+            winner
+          end
+
+          def best_by(beats)
+            winner = winning_key = nil
+            each do |value|
+              key = yield(value)
+              next unless winning_key.nil? || beats.call(key, winning_key)
+
+              winner = value
+              winning_key = key
+            end
+            winner
+          end
+        end
+      end
+    end
+  end
+end

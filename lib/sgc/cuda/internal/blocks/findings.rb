@@ -1,0 +1,111 @@
+# frozen_string_literal: true
+
+module SGC
+  module Internal
+    module Blocks
+      # The values that a {Survey} has found, by number, and each one's description for the compiler.
+      class Findings
+        DEEPEST = 8
+
+        attr_reader :trail
+
+        def initialize(block)
+          @values = [block]
+          @fixed = []
+          @trail = Trail.new
+          @sent = {}.compare_by_identity
+        end
+
+        def [](number) = number.negative? ? @fixed[~number] : @values[number]
+
+        def block
+          block = @values.first
+          return routine(0, block, block.lambda?) if Steps::Code.of(block)
+
+          symbol = Methods.symbol_of(block)
+          return [:literal, symbol] if symbol
+
+          [:refused, "this Proc has no Ruby code of its own; write a block that calls it, as in `{ |x| Math.sqrt(x) }`"]
+        end
+
+        # Adds a step, and gives the number of its value.
+        def note(reader, test, value = reader.call(@values))
+          @trail.add(reader, test)
+          (@values << value).size - 1
+        end
+
+        def find(name, reader, depth = 0)
+          value = reader.call(@values)
+          kind = depth < DEEPEST ? Steps.kind(value) : :object
+          return [:refused, "`#{name}` holds #{value}, which does not fit in an Integer of 64 bits"] if kind == :huge
+
+          number = note(reader, kind == :object && depth >= DEEPEST ? Steps.anything : test_for(kind, value), value)
+          describe(kind, number, name.to_s, depth)
+        end
+
+        # One of Ruby's own constants, which needs no step.
+        def fixed(value)
+          value.is_a?(Module) ? [:object, -(@fixed << value).size, value.name, true] : [:literal, value]
+        end
+
+        def pin(number)
+          @trail.tighten(number, Steps.pinned(@values[number]))
+          [:literal, @values[number]]
+        end
+
+        def written(method, reader)
+          [:written, routine(note(reader, Steps.written_method(Steps::Code.of(method)), method), method, true)]
+        end
+
+        def core(method) = [:written, routine(nil, method, true)]
+
+        private
+
+        def test_for(kind, value) # rubocop:disable Metrics/CyclomaticComplexity
+          case kind
+          when :integer, :float, :boolean then Steps.passed(kind)
+          when :array then Steps.array(value.type)
+          when :tensor then Steps.tensor(value.type, value.shape.size)
+          when :tuple then Steps.tuple(value.size)
+          when :range then Steps.range(value.exclude_end?)
+          when :routine then Steps.routine(Steps::Code.of(value), value.lambda?)
+          else kind == :literal || Module === value ? Steps.identical(value) : Steps.of_kind(kind) # rubocop:disable Style/CaseEquality
+          end
+        end
+
+        def describe(kind, number, name, depth) # rubocop:disable Metrics/AbcSize, Metrics/CyclomaticComplexity
+          value = @values[number]
+          parts = ->(readers) { readers.map { find(name, _1, depth + 1) } }
+          case kind
+          when :array then [kind, number, name, Native.plain_type(value.type)]
+          when :tensor then [kind, number, name, Native.plain_type(value.type), value.shape.size]
+          when :tuple then [kind, *parts[value.each_index.map { Steps.element(number, _1) }]]
+          when :complex then [kind, *parts[%i[real imaginary].map { Steps.call(number, _1) }]]
+          when :range then [kind, value.exclude_end?, *parts[%i[begin end].map { Steps.call(number, _1) }]]
+          when :routine then routine(number, value, value.lambda?)
+          when :literal then [kind, value]
+          when :object then [kind, number, words_for(name, value), error_class?(value)]
+          else [kind, number, name]
+          end
+        end
+
+        def words_for(name, value)
+          case value
+          when Module then value.inspect
+          when Array then "`#{name}` (an Array of #{value.size}, which belongs in a CUDeviceArray)"
+          else "`#{name}` (#{Native.describe(value)})"
+          end
+        end
+
+        # `loop` would rescue a StopIteration.
+        def error_class?(value) = Class === value && !!(value <= Exception) && !(value <= StopIteration) # rubocop:disable Style/CaseEquality
+
+        def routine(number, routine, is_lambda)
+          code = Steps::Code.of(routine)
+          description = code.to_a unless @sent.key?(code)
+          [:routine, number, is_lambda, @sent[code] ||= @sent.size, description]
+        end
+      end
+    end
+  end
+end

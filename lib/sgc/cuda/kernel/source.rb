@@ -1,0 +1,78 @@
+# frozen_string_literal: true
+
+module SGC
+  module Internal
+    # The kernel around a block of `CUKernel`, and the shape that `times` launches it with.
+    class KernelSource
+      Loaded = Struct.new(:program, :function)
+
+      THREADS = 256
+      AXES = %w[x y z].freeze
+      LARGEST_GRID = [(2**31) - 1, 65_535, 65_535].freeze
+      DEEPEST_BLOCK = 64
+
+      # The last index runs along x, and a block is as wide as that allows.
+      def self.shape(sizes)
+        return [blocks_along(0, sizes.first, THREADS), THREADS] if sizes.size == 1
+
+        left = THREADS
+        sizes.reverse.each_with_index.map do |size, axis|
+          threads = [1 << (size - 1).bit_length, left, axis == 2 ? DEEPEST_BLOCK : THREADS].min
+          left /= threads
+          [blocks_along(axis, size, threads), threads]
+        end.transpose
+      end
+
+      # The kernel loops where the grid is too small.
+      def self.blocks_along(axis, size, threads) = ((size + threads - 1) / threads).clamp(1, LARGEST_GRID[axis])
+
+      def initialize(translation, argument_types, options)
+        @program = Blocks::Program.new([translation], options)
+        @rank = argument_types.count(:index)
+      end
+
+      def text = @program.source(*parts)
+
+      def load = Loaded.new(@program, @program.load(*parts).function("ruby_block"))
+
+      private
+
+      def parts = @rank.zero? ? [%w[threads.cuh], for_threads] : [[], for_indices]
+
+      def for_indices
+        sizes, indices = %w[size index].map { |name| Array.new(@rank) { "#{name}#{_1}" } }
+        position = indices.zip(sizes).drop(1).inject("index0") { |sum, (index, size)| "(#{sum}) * #{size} + #{index}" }
+        <<~CUDA
+          __global__ void __launch_bounds__(#{THREADS})
+          ruby_block(#{sizes.map { "long long #{_1}, " }.join}#{@program.parameters}) {
+            #{@program.prologue}
+            #{indices.zip(sizes, AXES.first(@rank).reverse).map { each_index(*_1) }.join("\n  ")} {
+              sgc::Element e = run.element(#{position});
+              block0(e, #{indices.join(", ")});
+              run.report(#{["e", *sizes.drop(1)].join(", ")});
+            }
+          }
+        CUDA
+      end
+
+      def each_index(index, size, axis)
+        "for (long long #{index} = 1LL * blockIdx.#{axis} * blockDim.#{axis} + threadIdx.#{axis}; " \
+          "#{index} < #{size}; #{index} += 1LL * gridDim.#{axis} * blockDim.#{axis})"
+      end
+
+      # Any block size must do, up to the largest, so the kernel may not take more registers than that leaves.
+      def for_threads
+        call = ["block0(e, sgc::Thread{});"]
+        call = ["sgc::begin_meetings();", *call, "sgc::leave_meetings(e);"] if @program.uses?("meet_")
+        <<~CUDA
+          __global__ void __launch_bounds__(1024) ruby_block(#{@program.parameters}) {
+            #{@program.prologue}
+            sgc::Element e = run.element(sgc::thread_index());
+            #{call.join("\n  ")}
+            if (!e.is_abandoned) run.report(e);
+          }
+        CUDA
+      end
+    end
+  end
+end
