@@ -18,6 +18,11 @@ AllCops:
 Layout/LineLength:
   Max: 120
 
+# Each style compiles to other instructions, so these blocks use many.
+Style:
+  Exclude:
+    - spec/blocks/language_spec.rb
+
 Style/StringLiterals:
   EnforcedStyle: double_quotes
 

@@ -74,6 +74,7 @@ impl Builder<'_, '_> {
             (Value::Static(Static::Closure(closure)), "call" | "[]" | "yield" | "===", _) => {
                 self.invoke(closure, Entry::Call, arguments.clone())?
             }
+            (Value::Static(Static::Symbol(_)), "call", _) => self.call_block(receiver, arguments.clone())?,
             (_, "!", []) if is_plain => {
                 let truth = self.truth(receiver);
                 self.not(truth).into()
@@ -202,11 +203,10 @@ impl Builder<'_, '_> {
 
     /// A value that is only sometimes nil raises when it is, as in Ruby. One that always is has no business here.
     pub(super) fn misused_nil(&mut self, class: &str, message: &str) -> Stop {
-        if !self.assumptions.contains(&Assumption::Nil) {
-            if let Stop::Failed(error) = self.refusal(format!("{message}; give the variable a value before the block"))
-            {
-                self.doubt.get_or_insert(error);
-            }
+        if !self.assumptions.contains(&Assumption::Nil)
+            && let Stop::Failed(error) = self.refusal(format!("{message}; give the variable a value before the block"))
+        {
+            self.doubt.get_or_insert(error);
         }
         self.raise(class, message)
     }

@@ -83,7 +83,10 @@ impl Builder<'_, '_> {
         let origin = if matches!(entry, Entry::Yield) && outer.is_some() { outer } else { depth.checked_sub(1) };
         let mut callers = std::iter::successors(origin, |&depth| self.frames[depth].origin);
         let recurs = routine.scope.is_some() && callers.any(|depth| self.frames[depth].routine == routine);
-        if recurs || depth >= MOST_FRAMES {
+        if depth >= MOST_FRAMES {
+            return Err(self.refusal("calls are nested too deeply for the GPU; write any recursion as a loop"));
+        }
+        if recurs {
             let label = &routine.code.label;
             return Err(self.refusal(format!("recursion cannot run on the GPU, as in `{label}`; write it as a loop")));
         }

@@ -15,7 +15,7 @@ use crate::host::{Host, Inquiry};
 use crate::value::Value;
 use crate::{Datum, Error, Location, Request, Site};
 use frames::Frame;
-use paths::{LoopKey, Path};
+use paths::{LoopKey, Path, Slot};
 
 /// Every call is inlined, so a few lines can ask for a great deal of code.
 const MOST_STEPS: usize = 2_000_000;
@@ -51,8 +51,8 @@ struct Knowledge<'a> {
     captures: Vec<Capture>,
     /// The captured Integers that have become part of the code, by the host's number.
     pinned: HashMap<i64, Value>,
-    /// The type of each variable that a loop changes, by its frame and place.
-    loops: HashMap<LoopKey, Vec<((usize, usize), Value)>>,
+    /// The type of each variable that a loop changes.
+    loops: HashMap<LoopKey, Vec<(Slot, Value)>>,
     steps: usize,
 }
 
@@ -67,7 +67,7 @@ struct Builder<'a, 'host> {
     captured: HashMap<usize, Operand>,
     /// The overflow guards of each result that only the stack has held, which a mask can still lift.
     liftable: HashMap<NodeId, Vec<NodeId>>,
-    /// The alternatives of unions that the path has taken, in words.
+    /// The alternatives of unions that the path has taken.
     assumptions: Vec<calls::Assumption>,
     /// A use of nil, which is an error only if no loop turns out to put something else there.
     doubt: Option<Error>,

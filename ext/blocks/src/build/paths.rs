@@ -19,6 +19,9 @@ pub struct Path {
 /// The code and the place of each frame, which tell one inlined copy of a loop from another.
 pub type LoopKey = Vec<(Vec<i64>, Option<usize>)>;
 
+/// A frame, and a place in it.
+pub type Slot = (usize, usize);
+
 pub struct LoopHead {
     key: LoopKey,
     /// At the start of each round.
@@ -167,7 +170,7 @@ impl Builder<'_, '_> {
         self.jump(path.block, head.start.block, moves);
     }
 
-    fn add_merge(&mut self, block: BlockId, ty: Ty, (frame, place): (usize, usize)) -> NodeId {
+    fn add_merge(&mut self, block: BlockId, ty: Ty, (frame, place): Slot) -> NodeId {
         self.graph.add(block, ty, Form::Merge, Vec::new());
         let id = self.graph.nodes.len() - 1;
         self.graph.nodes[id].name = self.frames.get(frame).and_then(|it| it.routine.code.locals.get(place)?.clone());
@@ -202,6 +205,6 @@ impl Builder<'_, '_> {
     }
 }
 
-fn places(path: &Path) -> Vec<(usize, usize)> {
+fn places(path: &Path) -> Vec<Slot> {
     path.frames.iter().enumerate().flat_map(|(frame, all)| (0..all.len()).map(move |place| (frame, place))).collect()
 }

@@ -27,8 +27,13 @@ impl Layout {
     pub fn of(graph: &Graph) -> crate::Result<Self> {
         let mut flow = DiGraphMap::<BlockId, ()>::new();
         flow.add_node(0);
-        for (id, block) in graph.blocks.iter().enumerate() {
-            flow.extend(block.end.successors().iter().map(|&next| (id, next)));
+        // Only what can be reached, since a skipped block is no way in.
+        let mut pending = vec![0];
+        while let Some(id) = pending.pop() {
+            for &next in graph.blocks[id].end.successors() {
+                pending.extend((!flow.contains_node(next)).then_some(next));
+                flow.add_edge(id, next, ());
+            }
         }
         let mut order: Vec<_> = DfsPostOrder::new(&flow, 0).iter(&flow).collect();
         order.reverse();

@@ -21,7 +21,7 @@ module SGC
 
         def nesting = @nesting ||= binding.eval("::Module.nesting", __FILE__, __LINE__)
 
-        def variable?(name) = @routine.is_a?(Proc) && binding.local_variable_defined?(name)
+        def variables? = @routine.is_a?(Proc)
 
         # The names of the variables from outside, by how many levels out they lie and by slot.
         def outer_variables = @outer_variables ||= variables_of(Steps::Code.of(@routine), 0).to_h

@@ -11,6 +11,7 @@ module SGC
           @findings = Findings.new(block)
           @trail = @findings.trail
           @scopes = {}
+          @methods = {}
         end
 
         def block = @findings.block
@@ -23,7 +24,7 @@ module SGC
 
         def local(scope, level, slot)
           name = scope(scope).outer_variables.fetch([level, slot])
-          return refused("`#{name}` is out of reach in `define_method`; use `def`") unless scope(scope).variable?(name)
+          return refused("`#{name}` is out of reach in `define_method`; use `def`") unless scope(scope).variables?
 
           @findings.find(name, Steps.local(scope(scope).binding_number, name))
         end
@@ -64,7 +65,9 @@ module SGC
             return refused("`#{name}` is refined here, and a refinement cannot run on the GPU; write it as a method")
           end
 
-          receiver.is_a?(Symbol) ? method_of_kind(receiver, name, scope) : method_of_object(receiver, name)
+          # One step serves every caller, and so a method that calls itself meets its own number.
+          @methods[[receiver, name, !scope]] ||=
+            receiver.is_a?(Symbol) ? method_of_kind(receiver, name, scope) : method_of_object(receiver, name)
         end
 
         def method_of_kind(kind, name, scope)

@@ -34,7 +34,8 @@ module SGC
             return zero? && nan(other) ? 0.0 : to_f**other unless kind?(other, :integer)
             return self * self if __same?(other, 2)
 
-            negative_power if other.negative?
+            return negative_power(other) if other.negative?
+
             no_overflow(__pure(:boolean, :power_overflows, self, other))
             __pure(:integer, :power, self, other)
           end
@@ -77,10 +78,11 @@ module SGC
 
           private
 
-          def negative_power
+          def negative_power(exponent)
             raise ZeroDivisionError, "divided by 0" if zero?
+            raise RangeError, "an Integer to a negative power is a Rational, not an Integer" unless between?(-1, 1)
 
-            raise RangeError, "an Integer to a negative power is a Rational, which the GPU cannot hold"
+            exponent.odd? ? self : 1
           end
 
           def to_unit(digits)
