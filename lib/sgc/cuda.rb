@@ -50,6 +50,7 @@ module SGC
     MemoryPointer = Memory::MemoryPointer
 
     autoload :CUDeviceGroup, "#{__dir__}/cuda/device_group"
+    autoload :CUEnumerator, "#{__dir__}/cuda/enumerator"
     autoload :CUKernel, "#{__dir__}/cuda/kernel"
     autoload :CUStreamContext, "#{__dir__}/cuda/stream_context"
     autoload :CUTensor, "#{__dir__}/cuda/tensor"

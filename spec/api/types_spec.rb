@@ -99,7 +99,7 @@ RSpec.describe "The types in sig/", :rbs, :simulated, skip: Signatures::UNAVAILA
     end
     typed(Buffer).new(:int, 1, pinned: false)
     typed(Buffer).element_size(:bfloat16)
-    call_each(array, %i[context address pointer managed? copy])
+    call_each(array, %i[context address pointer managed? copy gpu])
     typed(array).attribute(:MEMORY_TYPE)
     typed(array).reshape(2, -1)
     typed(array)[0, 2] = [1, 2]
@@ -119,11 +119,26 @@ RSpec.describe "The types in sig/", :rbs, :simulated, skip: Signatures::UNAVAILA
     expect_covered("CUDeviceArray", "Buffer", "MemoryPointer", "_Elements")
   end
 
+  it "hold for enumerators", :nvrtc do
+    all = typed(CUEnumerator).range(0...0, precision: :single, seed: 1)
+    call_each(all, %i[map collect select filter reject with_index each_with_index sort sort_by uniq running_sum
+                      min_by max_by minmax_by find_index each to_cuda])
+    typed(all).zip(array)
+    %i[reduce inject].each { call_each(array.gpu, [_1], :+) }
+    call_each(array.gpu, %i[sum mean count min max minmax any? all? none? first tally to_a to_array])
+    typed(array.gpu).into(array, wait: true)
+    typed(array.gpu).histogram(2, 0..4)
+    typed(array.gpu.map { [0, _1] }).sum_by_key(1)
+
+    # The block that watches a block's types cannot run on a GPU.
+    expect_covered("CUEnumerator", except: [:scan])
+  end
+
   it "hold for tensors" do
     %i[new zeros].each { typed(CUTensor).__send__(_1, :bool, [2, 3], memory: :managed) }
     tensor = typed(CUTensor).from(:float, [[1, 2], [3, 4]], allocator: :plain)
     call_each(tensor, %i[type shape strides size nbytes contiguous? context address transpose flatten contiguous dup
-                         clone to_a to_binary])
+                         clone to_a to_binary gpu])
     [[0, 1], [0], [0.., (0..).step(2)]].each { typed(tensor)[*_1] }
     typed(tensor)[0] = [5, 6]
     typed(tensor).fill(1)

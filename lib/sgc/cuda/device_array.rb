@@ -18,7 +18,8 @@ module SGC
 
       Native = Internal::Native
       GENERATED_AT_ONCE = 1 << 20
-      private_constant :Native, :GENERATED_AT_ONCE
+      QUIETLY_DOWNLOADED = 1_000_000
+      private_constant :Native, :GENERATED_AT_ONCE, :QUIETLY_DOWNLOADED
 
       class << self
         # @param type [Symbol]
@@ -103,6 +104,14 @@ module SGC
 
         private
 
+        def warn_once_of_cpu(size)
+          return if @has_warned
+
+          @has_warned = true
+          warn "this downloads #{size} elements and goes through them on the CPU; put .gpu before the method " \
+               "to run it on the GPU (see docs/enumerable.md)", uplevel: 2
+        end
+
         def bounded(range)
           ends = [Internal.check_type(range, Range, "the range").begin, range.end]
           raise ArgumentError, "a random range needs both ends, not #{range.inspect}" if ends.include?(nil)
@@ -147,6 +156,22 @@ module SGC
         end
 
         single ? part.fill(value) : replace_part(part, value)
+      end
+
+      # @example
+      #   prices.gpu.select { |price| price > 100 }.sum
+      # @param precision [:double, :single] of the blocks' Floats
+      # @param seed [Integer, nil] for `rand` in the blocks
+      # @return [CUEnumerator] whose blocks run on the GPU
+      def gpu(precision: :double, seed: nil) = CUEnumerator.__send__(:over, self, precision, seed)
+
+      # Reads the elements a chunk at a time, so Enumerable's methods run on the CPU. {#gpu} has those that do not.
+      #
+      # @yieldparam element [Numeric]
+      # @return [self, Enumerator]
+      def each
+        CUDeviceArray.__send__(:warn_once_of_cpu, size) if block_given? && size > QUIETLY_DOWNLOADED
+        super
       end
 
       # @param memory [:device, :managed] by default as this array's

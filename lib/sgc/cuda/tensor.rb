@@ -14,7 +14,7 @@ module SGC
     #   matrix = CUTensor.from(:int, [[1, 2, 3], [4, 5, 6]])
     #   matrix[0.., 1] = 0
     #   matrix.transpose.to_a # => [[1, 4], [0, 0], [3, 6]]
-    class CUTensor
+    class CUTensor # rubocop:disable Metrics/ClassLength
       include Internal::Handle
 
       Native = Internal::Native
@@ -133,6 +133,10 @@ module SGC
       # @return [CUDeviceArray] a view of the elements
       # @raise [TypeError] unless it is contiguous
       def flatten = Native.view(self, type, 0, size)
+
+      # @param (see CUDeviceArray#gpu)
+      # @return [CUEnumerator] over a contiguous tensor's elements, row by row
+      def gpu(precision: :double, seed: nil) = flatten.gpu(precision:, seed:)
 
       # @return [CUTensor] itself if it is contiguous, or else a copy that is
       def contiguous = contiguous? ? self : dup

@@ -82,6 +82,11 @@ impl Region {
         Ok(Self { ordered: !self.is_host(), ..Self::part_of(self.resource.clone(), start..start + bytes) })
     }
 
+    /// Its first `bytes` bytes. Unlike a view, this owns the allocation if `self` does.
+    pub fn shortened(&self, bytes: u64) -> Result<Self> {
+        Ok(Self { owner: self.owner && self.offset == 0, ..self.view(0, bytes)? })
+    }
+
     #[inline]
     pub fn address(&self) -> u64 {
         self.window.start.wrapping_add_signed(self.offset)

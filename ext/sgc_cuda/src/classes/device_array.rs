@@ -1,5 +1,7 @@
 //! `CUDeviceArray`.
 
+use std::rc::Rc;
+
 use magnus::prelude::*;
 use magnus::{Integer, RClass, Range, Symbol, Value};
 use sgc_driver::generate::{Interval, Target};
@@ -118,6 +120,15 @@ fn get(array: Elements, arguments: &[Value]) -> Result<Value> {
     Ok(array.element.decode(bits))
 }
 
+fn shortened(array: Elements, count: u64) -> Result<Obj<Place>> {
+    Ok(Place::wrap(array.place.region.shortened(count.saturating_mul(array.element.width()))?, Some(array.element)))
+}
+
+fn is_in_current_context(array: Elements) -> Result<bool> {
+    let (own, current) = (array.place.region.context(), scope::current()?);
+    Ok(own.zip(current).is_some_and(|(own, current)| Rc::ptr_eq(own, &current)))
+}
+
 pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
     classes()
         .array
@@ -127,6 +138,10 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
         .private(c"native_ascending", ascending)
         .private(c"native_random", random);
     let check_allocator = |allocator: Value| choose_allocator(DEVICE.symbol(), allocator).map(drop);
-    namespaces.native.function(c"check_allocator", check_allocator);
+    namespaces
+        .native
+        .function(c"check_allocator", check_allocator)
+        .function(c"shortened", shortened)
+        .function(c"in_current_context?", is_in_current_context);
     Ok(())
 }

@@ -24,8 +24,8 @@ module SGC
         def single? = @single
         def check? = @check
 
-        # Ruby rounds a product before it adds to it.
-        def compiler_flags = single? ? [] : ["--fmad=false"]
+        # Ruby rounds a product before it adds to it. NVRTC takes a lambda with `auto` parameters for host code.
+        def compiler_flags = [*("--fmad=false" unless single?), "--device-as-default-execution-space"]
       end
     end
   end

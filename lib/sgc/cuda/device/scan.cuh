@@ -1,0 +1,60 @@
+// An inclusive scan in one pass, of an input that filters nothing.
+#pragma once
+#include "look_back.cuh"
+#include "operations.cuh"
+
+namespace sgc::parallel {
+
+// A thread takes `Items` elements. The operation also has `advance`, which is `add` for a sum that will be written, and
+// `value`. `convert` is Row<T...>(Element&, value), and makes that ready for the columns.
+template <int Items, class Input, class Operation, class Convert, class... T>
+__device__ void scan(const Input& input, const Operation& operation, typename Operation::State initial, Convert convert,
+                     const Row<T*...>& out, Word* scratch, unsigned tile) {
+  constexpr int span = lanes * Items, width = Input::width;
+  using Values = Vector<typename Input::Value, width>;
+  // They wait here and not in registers, so that more blocks can load while this one looks back.
+  __shared__ Values of_threads[Items / width][Input::threads];
+
+  Index first = input.start(tile, span);
+  int turn = 0;
+  // A bit for each element. One that has failed is left out.
+  unsigned kept = 0;
+  static_assert(Items <= 32);
+  auto total = fold_span(input, operation, first, span, [&](const auto& group) {
+    Values values;
+    unsigned own = 0;
+#pragma unroll
+    for (int item = 0; item < width; item++) values.items[item] = group.values[item], own |= group.kept[item] << item;
+    kept |= own << turn * width;
+    of_threads[turn++][threadIdx.x] = values;
+  });
+
+  auto before = before_warp<Input::warps>(operation, total, initial, scratch, tile);
+#pragma unroll 1
+  for (int turns = turn, turn = 0; turn < turns; turn++, kept >>= width) {
+    Group<Row<T...>, width> results;
+    results.first = first + turn * Input::stride + lane() * width;
+    auto own = operation.identity();
+    Values values = of_threads[turn][threadIdx.x];
+#pragma unroll
+    for (int item = 0; item < width; item++)
+      if (kept >> item & 1) own = operation.add(own, values.items[item], results.first + item);
+    auto through = scan_lanes<lanes, Operation::commutes>(operation, own);
+    auto state = operation.combine(before, before_lane(operation, through));
+
+#pragma unroll
+    for (int item = 0; item < width; item++) {
+      results.kept[item] = false;
+      if (!(kept >> item & 1)) continue;
+      state = operation.advance(state, values.items[item], results.first + item);
+      Element e = input.run.element(results.first + item);
+      results.values[item] = convert(e, operation.value(state));
+      results.kept[item] = !e.failed();
+      input.run.report(e);
+    }
+    write(out, results);
+    before = from_lane(state, lanes - 1);
+  }
+}
+
+}

@@ -1,0 +1,33 @@
+# frozen_string_literal: true
+
+module SGC
+  module Internal
+    module Enumeration
+      # One kernel's source, and its function in each context.
+      class Launcher
+        attr_reader :program, :geometry
+
+        def initialize(program, geometry, name:, headers:, bounds:, parameters:, body:)
+          @program = program
+          @geometry = geometry
+          @name = name
+          @headers = headers
+          @text = <<~CUDA
+            using namespace sgc::parallel;
+
+            extern "C" __global__ void __launch_bounds__(#{bounds})
+            ruby_#{name}(#{parameters.join(", ")},
+                #{program.parameters}) {
+              #{program.prologue}
+            #{body.chomp.gsub(/^/, "  ")}
+            }
+          CUDA
+        end
+
+        def source = program.source(@headers, @text)
+
+        def function = Blocks.kept(self) { program.load(@headers, @text).function("ruby_#{@name}") }
+      end
+    end
+  end
+end
