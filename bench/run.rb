@@ -6,6 +6,7 @@ require "optparse"
 require "tmpdir"
 require_relative "harness/report"
 require_relative "harness/team"
+require_relative "plan/algorithms"
 require_relative "plan/device_work"
 require_relative "plan/files"
 require_relative "plan/latency"
@@ -26,7 +27,8 @@ rescue OptionParser::ParseError, RegexpError => e
   abort "#{e.message}\n#{parser}"
 end
 
-parts = [Bench::Steps, Bench::Latency, Bench::Transfers, Bench::Files, Bench::DeviceWork, Bench::Startup]
+parts = [Bench::Steps, Bench::Latency, Bench::Transfers, Bench::Files, Bench::DeviceWork, Bench::Algorithms,
+         Bench::Startup]
 plan = parts.flat_map { |part| part.new.trials }
 trials = plan.filter_map { |trial| trial.only(options.fetch(:only, //)) }
 abort "No row matches #{options[:only].source}" if trials.empty?

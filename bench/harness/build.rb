@@ -10,6 +10,7 @@ module Bench
     ARGUMENTS = {
       "kernels.ptx" => ["#{ROOT}/kernels.cu", "-ptx", "-arch=sm_75"],
       "worker" => ["#{ROOT}/cpp/worker.cpp", *HOST],
+      "algorithms" => ["#{ROOT}/cpp/algorithms.cu", "-O3", "-std=c++17", "-arch=native"],
       "guest.so" => ["#{ROOT}/cpp/guest.cpp", "-shared", "-Xcompiler", "-fPIC", *HOST]
     }.freeze
 

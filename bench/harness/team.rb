@@ -9,7 +9,10 @@ module Bench
   # Builds, starts and stops the workers, and moves them between cores.
   class Team
     RUBY_WORKER = [*RUBY_WITH_GEM, "#{ROOT}/ruby/worker.rb"].freeze
-    LABELS = { ruby: "Device", cpp: "C++", python: "Python" }.freeze
+    BUILT = { cpp: %w[worker kernels.ptx], cpp_apart: %w[worker kernels.ptx], cub: %w[algorithms] }.freeze
+    PEERS = { python: %w[cupy core bindings files], python_arrays: %w[cupy_arrays torch numba] }.freeze
+    LABELS = { ruby: "Device", cpp: "C++", cub: "C++, arrays", python: "Python",
+               python_arrays: "Python, arrays" }.freeze
 
     def self.open(folder, names)
       team = new(folder, names)
@@ -51,8 +54,8 @@ module Bench
       when :ruby, :ruby_apart then Worker.new { RUBY_WORKER }
       when :ruby_with_guest then Worker.new { [guest_environment, *RUBY_WORKER] }
       when :simulated then Worker.new { [{ "SGC_CUDA_DRIVER" => "simulated" }, *RUBY_WORKER] }
-      when :cpp, :cpp_apart then Worker.new { @build.paths("worker", "kernels.ptx") }
-      when :python then Worker.new { [PYTHON, "-B", "#{ROOT}/python/worker.py"] }
+      when *BUILT.keys then Worker.new { @build.paths(*BUILT[name]) }
+      when *PEERS.keys then Worker.new { [PYTHON, "-B", "#{ROOT}/python/worker.py", *PEERS[name]] }
       when :process then Processes.new
       end
     end

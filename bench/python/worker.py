@@ -1,6 +1,6 @@
 """The Python side of the benchmark. harness/worker.rb describes the protocol.
 
-The case `cupy.launch` is the function `launch(count, size)` of with_cupy.py.
+Its arguments name the peers. The case `cupy.launch` is the function `launch(count, size)` of with_cupy.py.
 """
 import importlib
 import platform
@@ -9,7 +9,8 @@ import traceback
 
 import common
 
-PEERS = {"cupy": "CuPy", "core": "cuda.core", "bindings": "cuda.bindings", "files": "safetensors"}
+PEERS = {"cupy": "CuPy", "core": "cuda.core", "bindings": "cuda.bindings", "files": "safetensors",
+         "cupy_arrays": "CuPy", "torch": "PyTorch", "numba": "Numba"}
 
 
 def describe(error):
@@ -36,7 +37,7 @@ def answer(cases, name, count, size):
 
 
 def main():
-    peers = {peer: load(peer) for peer in PEERS}
+    peers = {peer: load(peer) for peer in sys.argv[1:]}
     versions = (f"{PEERS[peer]} {getattr(cases, 'VERSION', 'not available')}" for peer, cases in peers.items())
     print(f"ok {platform.python_version()}, {', '.join(versions)}", flush=True)
     for line in sys.stdin:

@@ -3,6 +3,7 @@
 # The gem's side of the benchmark. harness/worker.rb describes the protocol.
 
 require_relative "../harness/requests"
+require_relative "algorithms"
 require_relative "allocations"
 require_relative "calls"
 require_relative "compute"
