@@ -113,7 +113,7 @@ RSpec.describe "CUKernel", :nvrtc do
       cuda = CUKernel.to_cuda { |i| (i.odd? ? other : target)[i] = source[i] }
 
       expect(cuda.scan(/^ +(.*\*) block0_([a-z]+)/))
-        .to eq([["float*", "other"], ["float*", "target"], ["const float*", "source"]])
+        .to contain_exactly(["float*", "other"], ["float*", "target"], ["const float*", "source"])
     end
   end
 

@@ -1,6 +1,8 @@
 //! What the compiler asks of the running program, and how it reads the answers.
 
 use std::any::Any;
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use sgc_element::Scalar;
@@ -18,6 +20,7 @@ use crate::{Datum, Error, Result};
 /// | `constant` | a scope or nil, a list of names | a value |
 /// | `constant_in` | an object, a name | a value |
 /// | `method_for` | an object or a kind of value, a name, a scope or nil | a [`Method`] |
+/// | `code` | a routine's identity | its instructions |
 /// | `pin` | an Integer's number | its value, which from now on is part of the code |
 /// | `element_type` | a Symbol | the type's plain name |
 pub trait Host {
@@ -86,16 +89,24 @@ pub(crate) enum Method {
     Refused(Rc<str>),
 }
 
+/// By an identity that no other code ever has.
+type Codes = HashMap<i64, Rc<Code>>;
+
+thread_local! {
+    /// The core library never changes, and reading it again would be most of a small block's cost.
+    static CORE: RefCell<Codes> = RefCell::default();
+}
+
 /// Remembers the answers, since building starts again whenever a loop widens a type.
 pub(crate) struct Inquiry<'a> {
     host: &'a mut dyn Host,
     answers: Vec<(&'static str, Vec<Datum>, Method)>,
-    codes: Vec<(i64, Rc<Code>)>,
+    codes: Codes,
 }
 
 impl<'a> Inquiry<'a> {
     pub fn new(host: &'a mut dyn Host) -> Self {
-        Self { host, answers: Vec::new(), codes: Vec::new() }
+        Self { host, answers: Vec::new(), codes: Codes::new() }
     }
 
     pub fn method(&mut self, question: &'static str, arguments: Vec<Datum>) -> Result<Method> {
@@ -135,8 +146,8 @@ impl<'a> Inquiry<'a> {
             ("complex", parts) => Found::Complex(all(parts)?),
             ("range", [Datum::Boolean(exclusive), ends @ ..]) => Found::Range(all(ends)?, *exclusive),
             ("refused", [Datum::Text(reason)]) => Found::Refused(reason.clone()),
-            ("routine", [scope, Datum::Boolean(is_lambda), Datum::Integer(identity), code]) => {
-                let code = self.code(*identity, code)?;
+            ("routine", [scope, Datum::Boolean(is_lambda), Datum::Integer(identity)]) => {
+                let code = self.code(*identity, *scope == Datum::Nil)?;
                 Found::Routine(Routine { scope: scope.integer(), code, is_lambda: *is_lambda })
             }
             ("object", [Datum::Integer(number), Datum::Text(description), Datum::Boolean(is_error_class)]) => {
@@ -154,13 +165,16 @@ impl<'a> Inquiry<'a> {
         })
     }
 
-    /// The host sends each piece of code once, and after that only its identity.
-    fn code(&mut self, identity: i64, description: &Datum) -> Result<Rc<Code>> {
-        if let Some((_, known)) = self.codes.iter().find(|it| it.0 == identity) {
-            return Ok(known.clone());
+    fn code(&mut self, identity: i64, is_core: bool) -> Result<Rc<Code>> {
+        if let Some(known) =
+            self.codes.get(&identity).cloned().or_else(|| CORE.with_borrow(|it| it.get(&identity).cloned()))
+        {
+            return Ok(known);
         }
-        let code = Rc::new(Code::read(description, vec![identity]).ok_or_else(|| Error::malformed("compiled code"))?);
-        self.codes.push((identity, code.clone()));
+        let description = self.host.ask("code", &[Datum::Integer(identity)]).map_err(Error::Host)?;
+        let code = Rc::new(Code::read(&description, vec![identity]).ok_or_else(|| Error::malformed("compiled code"))?);
+        let keep = |codes: &mut Codes| codes.insert(identity, code.clone());
+        _ = if is_core { CORE.with_borrow_mut(keep) } else { keep(&mut self.codes) };
         Ok(code)
     }
 }

@@ -32,10 +32,7 @@ module SGC
           check_sizes(sizes)
           values = []
           kernel = prepare(block, INDICES[sizes.size], Blocks::Options.of(precision:, check:), values)
-          grid, threads = Internal::KernelSource.shape(sizes)
-          Blocks.run(kernel.program, wait:, seed:) do |alarm|
-            kernel.function.call(*sizes, *alarm.arguments, *values, grid:, block: threads) unless sizes.include?(0)
-          end
+          Blocks.run(kernel.program, wait:, seed:) { |run| kernel.over(sizes, sizes + run.arguments + values) }
           nil
         end
 
@@ -52,9 +49,7 @@ module SGC
         def launch(grid:, block:, precision: :double, seed: nil, wait: true, check: true, &body)
           values = []
           kernel = prepare(body, THREAD, Blocks::Options.of(precision:, check:), values)
-          Blocks.run(kernel.program, wait:, seed:) do |alarm|
-            kernel.function.call(*alarm.arguments, *values, grid:, block:)
-          end
+          Blocks.run(kernel.program, wait:, seed:) { kernel.function.call(*_1.arguments, *values, grid:, block:) }
           nil
         end
 

@@ -94,7 +94,7 @@ impl Builder<'_, '_> {
         receiver.iter().chain(&arguments.values).for_each(|value| self.keep_guards(value));
         arguments.keywords.iter().for_each(|(_, value)| self.keep_guards(value));
         let block = arguments.block.clone();
-        let (locals, start) = self.bind(&routine, arguments)?;
+        let (locals, optional) = self.bind(&routine, arguments)?;
         self.serials += 1;
         let (serial, code) = (self.serials, routine.code.clone());
         let (place, returns, breaks) = Default::default();
@@ -104,12 +104,12 @@ impl Builder<'_, '_> {
         }
         locals.iter().enumerate().for_each(|(place, value)| self.name(value, depth, place));
         self.path.frames.push(locals);
-        self.walk(&code, start)?;
+        self.walk(&code, &code.parameters.entries[optional])?;
         let returns = self.frames.pop().map(|frame| frame.returns).unwrap_or_default();
         self.gather(returns)
     }
 
-    /// The first values of the locals, and the instruction to start at.
+    /// The first values of the locals, and the number of optional arguments.
     fn bind(&mut self, routine: &Routine, arguments: Arguments) -> Step<(Vec<Value>, usize)> {
         let (code, Arguments { mut values, keywords, block }) = (&routine.code, arguments);
         let parameters = &code.parameters;
@@ -129,7 +129,7 @@ impl Builder<'_, '_> {
         }
         let trailing = values.split_off(values.len() - parameters.trailing);
         let rest = values.split_off(values.len().min(parameters.leading + parameters.optional()));
-        let start = parameters.entries[values.len() - parameters.leading];
+        let optional = values.len() - parameters.leading;
         values.resize(parameters.leading + parameters.optional(), NIL);
         values.extend(parameters.has_rest.then(|| Value::tuple(rest)).into_iter().chain(trailing));
         values.resize(code.locals.len(), NIL);
@@ -137,7 +137,7 @@ impl Builder<'_, '_> {
         if let Some(place) = parameters.block {
             values[place] = block;
         }
-        Ok((values, start))
+        Ok((values, optional))
     }
 
     fn bind_keywords(&mut self, of: &Parameters, given: Vec<(Rc<str>, Value)>, locals: &mut [Value]) -> Step<()> {

@@ -1,38 +1,40 @@
 //! Follows the instructions of one frame.
 
-use std::collections::{HashMap, HashSet};
 use std::mem::take;
 
 use super::frames::Arguments;
 use super::paths::{LoopHead, Path};
 use super::{Builder, Step, Stop};
-use crate::code::{BlockArgument, Call, Code, Instruction, Test};
+use crate::code::{BlockArgument, Call, Code, Flow, Instruction, Test};
 use crate::graph::{Operand, Ty};
 use crate::host::Routine;
 use crate::value::{Closure, Kind, NIL, Static, Value};
 use crate::{Datum, Error};
 
-#[derive(Default)]
+/// Few paths wait at any time, so these are plain lists.
 struct Progress {
-    arrivals: HashMap<usize, Vec<Path>>,
-    loops: HashMap<usize, LoopHead>,
-    passed: HashSet<usize>,
+    arrivals: Vec<(usize, Path)>,
+    loops: Vec<(usize, LoopHead)>,
+    passed: Vec<bool>,
 }
 
 impl Builder<'_, '_> {
     /// Every path ends in it: the ones that return are left with the frame.
-    pub(super) fn walk(&mut self, code: &Code, start: usize) -> Step<()> {
-        let (flow, mut progress) = (code.flow(start), Progress::default());
-        progress.arrivals.insert(start, vec![take(&mut self.path)]);
+    pub(super) fn walk(&mut self, code: &Code, flow: &Flow) -> Step<()> {
+        let (arrivals, passed) = (vec![(flow.start, take(&mut self.path))], vec![false; code.instructions.len() + 1]);
+        let mut progress = Progress { arrivals, loops: Vec::new(), passed };
         for &place in &flow.order {
-            progress.passed.insert(place);
-            let Some(paths) = progress.arrivals.remove(&place) else { continue };
+            progress.passed[place] = true;
+            let paths: Vec<_> = progress.arrivals.extract_if(.., |it| it.0 == place).map(|it| it.1).collect();
+            if paths.is_empty() {
+                continue;
+            }
             let instruction = code.instructions.get(place).ok_or_else(|| Error::malformed("the end of a block"))?;
             self.frame_mut().place = Some(place);
             self.count_step()?;
             self.merge(paths)?;
             if flow.loop_heads.contains(&place) {
-                progress.loops.insert(place, self.open_loop());
+                progress.loops.push((place, self.open_loop()));
             }
             let onward = match self.follow(instruction, place) {
                 Err(Stop::Ended) => continue,
@@ -46,14 +48,14 @@ impl Builder<'_, '_> {
     }
 
     fn go(&mut self, target: usize, path: Path, progress: &mut Progress) -> Step<()> {
-        if let Some(head) = progress.loops.get(&target) {
+        if let Some((_, head)) = progress.loops.iter().find(|it| it.0 == target) {
             self.path = path;
             return self.close_loop(head);
         }
-        if progress.passed.contains(&target) {
+        if progress.passed[target] {
             return Err(self.refusal("a loop with two ways in cannot run on the GPU; write it with `loop` and `break`"));
         }
-        progress.arrivals.entry(target).or_default().push(path);
+        progress.arrivals.push((target, path));
         Ok(())
     }
 

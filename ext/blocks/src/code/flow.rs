@@ -1,38 +1,39 @@
 //! The order in which to visit a piece of code.
 
-use std::collections::HashSet;
-
-use petgraph::graphmap::DiGraphMap;
+use petgraph::graph::DiGraph;
 use petgraph::visit::{DfsPostOrder, Walker};
 
-use super::{Code, Instruction};
+use super::Instruction;
 
 pub struct Flow {
+    pub start: usize,
     /// Each instruction that can be reached. It comes after all that lead to it, but for those that loop back.
     pub order: Vec<usize>,
-    pub loop_heads: HashSet<usize>,
+    pub loop_heads: Vec<usize>,
 }
 
-impl Code {
-    pub fn flow(&self, entry: usize) -> Flow {
-        let mut graph = DiGraphMap::<usize, ()>::new();
-        graph.add_node(entry);
-        for (place, instruction) in self.instructions.iter().enumerate() {
+impl Flow {
+    pub fn of(instructions: &[Instruction], start: usize) -> Self {
+        let edges = instructions.iter().enumerate().flat_map(|(place, instruction)| {
             let successors = match *instruction {
                 Instruction::Jump(target) => [Some(target), None],
                 Instruction::Branch(_, target) => [Some(place + 1), Some(target)],
                 Instruction::Leave | Instruction::Break | Instruction::Return => [None, None],
                 _ => [Some(place + 1), None],
             };
-            graph.extend(successors.into_iter().flatten().map(|next| (place, next)));
+            successors.into_iter().flatten().map(move |next| (place, next))
+        });
+        let mut graph = DiGraph::<(), (), usize>::from_edges(edges);
+        while graph.node_count() <= instructions.len() {
+            graph.add_node(());
         }
-        let mut order: Vec<_> = DfsPostOrder::new(&graph, entry).iter(&graph).collect();
+        let mut order: Vec<_> = DfsPostOrder::new(&graph, start.into()).iter(&graph).map(|it| it.index()).collect();
         order.reverse();
-        let (mut seen, mut loop_heads) = (HashSet::new(), HashSet::new());
+        let (mut seen, mut loop_heads) = (vec![false; graph.node_count()], Vec::new());
         for &place in &order {
-            seen.insert(place);
-            loop_heads.extend(graph.neighbors(place).filter(|next| seen.contains(next)));
+            seen[place] = true;
+            loop_heads.extend(graph.neighbors(place.into()).map(|it| it.index()).filter(|&next| seen[next]));
         }
-        Flow { order, loop_heads }
+        Self { start, order, loop_heads }
     }
 }

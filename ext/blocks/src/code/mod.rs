@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use crate::Datum;
+pub use flow::Flow;
 
 pub struct Code {
     /// The host's number for the outermost code, and then the place of each block inside.
@@ -26,8 +27,8 @@ pub struct Code {
 /// They fill the first locals, in this order.
 pub struct Parameters {
     pub leading: usize,
-    /// Where to start for each number of optional arguments. It is never empty.
-    pub entries: Vec<usize>,
+    /// The way through the code for each number of optional arguments. It is never empty.
+    pub entries: Vec<Flow>,
     pub has_rest: bool,
     pub trailing: usize,
     pub keywords: Vec<Keyword>,
@@ -143,7 +144,7 @@ impl Code {
             is_method: kind.is_symbol("method"),
             has_handlers: handlers.list()?.iter().any(is_handler),
             locals: locals.list()?.iter().map(|local| local.name().cloned()).collect(),
-            parameters: Parameters::read(parameters, &labels)?,
+            parameters: Parameters::read(parameters, &labels, &instructions)?,
             instructions,
             lines,
         })
@@ -157,13 +158,14 @@ impl Code {
 }
 
 impl Parameters {
-    fn read(table: &Datum, labels: &HashMap<Rc<str>, usize>) -> Option<Self> {
+    fn read(table: &Datum, labels: &HashMap<Rc<str>, usize>, instructions: &[Instruction]) -> Option<Self> {
         let count = |key| table.get(key).and_then(Datum::count);
         let list = |key| table.get(key).and_then(Datum::list).unwrap_or_default();
         let entries: Vec<_> = list("opt").iter().map(|it| labels.get(it.name()?).copied()).collect::<Option<_>>()?;
+        let starts = if entries.is_empty() { vec![0] } else { entries };
         Some(Self {
             leading: count("lead_num").unwrap_or(0),
-            entries: if entries.is_empty() { vec![0] } else { entries },
+            entries: starts.into_iter().map(|start| Flow::of(instructions, start)).collect(),
             has_rest: count("rest_start").is_some(),
             trailing: count("post_num").unwrap_or(0),
             keywords: list("keyword").iter().map(Keyword::read).collect::<Option<_>>()?,

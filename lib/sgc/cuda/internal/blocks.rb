@@ -26,7 +26,7 @@ module SGC
           TRANSLATIONS.fetch(block, argument_types, options, usage, values)
         end
 
-        # Yields an {Alarm}, whose `arguments` go to the program's kernels, and then raises what they have raised.
+        # Yields an {Alarm::Run}, whose `arguments` go to the program's kernels, and then raises what they have raised.
         # With `wait: false` and in a capture, that is left to the stream's next wait.
         def run(program, wait: true, seed: nil, &launches)
           station = Station.current

@@ -4,27 +4,34 @@ module SGC
   module Internal
     # The kernel around a block of `CUKernel`, and the shape that `times` launches it with.
     class KernelSource
-      Loaded = Struct.new(:program, :function)
-
       THREADS = 256
       AXES = %w[x y z].freeze
       LARGEST_GRID = [(2**31) - 1, 65_535, 65_535].freeze
       DEEPEST_BLOCK = 64
 
+      Loaded = Struct.new(:program, :function) do
+        def over(sizes, arguments)
+          return if sizes.include?(0)
+          return function.call(*arguments, **KernelSource.shape(sizes)) if sizes.size > 1
+
+          blocks = KernelSource.blocks_along(0, sizes.first, THREADS)
+          function.launch_kernel(blocks, 1, 1, THREADS, 1, 1, 0, nil, arguments)
+        end
+      end
+
       # The last index runs along x, and a block is as wide as that allows.
       def self.shape(sizes)
-        return [blocks_along(0, sizes.first, THREADS), THREADS] if sizes.size == 1
-
         left = THREADS
-        sizes.reverse.each_with_index.map do |size, axis|
+        axes = sizes.reverse.each_with_index.map do |size, axis|
           threads = [1 << (size - 1).bit_length, left, axis == 2 ? DEEPEST_BLOCK : THREADS].min
           left /= threads
           [blocks_along(axis, size, threads), threads]
-        end.transpose
+        end
+        { grid: axes.map(&:first), block: axes.map(&:last) }
       end
 
       # The kernel loops where the grid is too small.
-      def self.blocks_along(axis, size, threads) = ((size + threads - 1) / threads).clamp(1, LARGEST_GRID[axis])
+      def self.blocks_along(axis, size, threads) = [(size + threads - 1) / threads, LARGEST_GRID[axis]].min
 
       def initialize(translation, argument_types, options)
         @program = Blocks::Program.new([translation], options)

@@ -6,7 +6,9 @@ module SGC
       # Where kernels report the first element that raised. `device/element.cuh` writes it.
       class Alarm
         WORDS = 8
-        PROGRAM_BITS = 30
+        # A ticket holds the numbers of the run and of the program.
+        MOST_RUNS = 1 << 31
+        MOST_PROGRAMS = 1 << 30
         INDEX_MASK = (1 << 48) - 1
 
         class << self
@@ -24,7 +26,7 @@ module SGC
             record.fill(0)
             return if ticket.zero?
 
-            site = Program.site(ticket % (1 << PROGRAM_BITS), first & 0xffff)
+            site = Program.site(ticket % MOST_PROGRAMS, first & 0xffff)
             detail = quarters.pack("S<4").unpack1("q<")
             raise site.error(detail, place(~(first >> 16) & INDEX_MASK, middle_size, last_size))
           end
@@ -37,35 +39,34 @@ module SGC
           end
         end
 
-        # What a kernel takes before the captured values.
-        attr_reader :arguments
+        # What one call's kernels take before the captured values.
+        Run = Struct.new(:arguments)
 
         def initialize(record, flag)
-          @arguments = [record, flag, 0, 0]
+          @record = record
+          @flag = flag
           @report = Native::Report.of(record, flag)
           @runs = 0
         end
 
         def await(program, seed)
-          result = yield(prepare(program, seed))
+          result = yield run(program, seed)
           Native.wait_for_stream
-          Alarm.answer(*@arguments.first(2)) if @report.rung?
+          Alarm.answer(@record, @flag) if @report.rung?
           result
         end
 
-        # Several threads may share it, so each gets a copy to launch with.
         def watch(program, seed)
-          yield prepare(program, seed).dup
+          yield run(program, seed)
         ensure
           @report.watch
         end
 
         private
 
-        def prepare(program, seed)
-          @runs = (@runs + 1) % (1 << 31)
-          @arguments = [@arguments[0], @arguments[1], (@runs << PROGRAM_BITS) | program.number, seed]
-          self
+        def run(program, seed)
+          @runs = (@runs + 1) % MOST_RUNS
+          Run.new([@record, @flag, (@runs * MOST_PROGRAMS) + program.number, seed])
         end
       end
     end

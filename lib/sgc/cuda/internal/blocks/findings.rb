@@ -13,7 +13,7 @@ module SGC
           @values = [block]
           @fixed = []
           @trail = Trail.new
-          @sent = {}.compare_by_identity
+          @codes = {}
         end
 
         def [](number) = number.negative? ? @fixed[~number] : @values[number]
@@ -56,6 +56,8 @@ module SGC
         def written(method, reader)
           [:written, routine(note(reader, Steps.written_method(Steps::Code.of(method)), method), method, true)]
         end
+
+        def code(identity) = @codes.fetch(identity)
 
         def core(method) = [:written, routine(nil, method, true)]
 
@@ -102,8 +104,7 @@ module SGC
 
         def routine(number, routine, is_lambda)
           code = Steps::Code.of(routine)
-          description = code.to_a unless @sent.key?(code)
-          [:routine, number, is_lambda, @sent[code] ||= @sent.size, description]
+          [:routine, number, is_lambda, code.object_id.tap { @codes[_1] = code }]
         end
       end
     end

@@ -17,7 +17,7 @@ module SGC
         def binding = @binding ||= @routine.to_proc.binding
 
         # The number of the Proc's Binding, which each run asks for once.
-        def binding_number = @binding_number ||= @findings.note(Steps.call(@number, :binding), Steps.anything)
+        def binding_number = @binding_number ||= @findings.note(Steps.binding_of(@number), Steps.anything)
 
         def nesting = @nesting ||= binding.eval("::Module.nesting", __FILE__, __LINE__)
 

@@ -3,31 +3,51 @@
 module SGC
   module Internal
     module Blocks
-      # The two halves of each step of a {Trail}: a reader, which finds a value from those found before it, and a test,
-      # which takes the value if the compiled code fits it and appends its kernel arguments.
+      # The two halves of each step of a {Trail}: a Reader finds a value from those found before it, and a Test says
+      # whether the compiled code fits the value, and which kernel arguments it gives.
       #
-      # They are made here so that they hold nothing of the program's, which could then never be collected.
+      # The trail writes them out as Ruby. Only this file's text goes into that; all else is passed as an operand.
       module Steps
         Code = RubyVM::InstructionSequence
         METHOD = Kernel.instance_method(:method)
         INSTANCE_VARIABLE = Kernel.instance_method(:instance_variable_get)
         LARGEST_ARRAY = 256
 
+        # An operand that stands for an earlier value.
+        Found = Struct.new(:number)
+
+        # Calls a method of the first operand with the others.
+        Reader = Struct.new(:message, :operands) do
+          def call(values)
+            receiver, *arguments = operands.map { Found === _1 ? values[_1.number] : _1 } # rubocop:disable Style/CaseEquality
+            receiver.__send__(message, *arguments)
+          end
+        end
+
+        # In its texts, `it` is the value, and each `%s` is the next operand.
+        Test = Struct.new(:condition, :operands, :arguments)
+
+        # Ruby looks in each module that the code stands in, and then in the innermost one's ancestors.
+        Nesting = Struct.new(:modules, :home) do
+          def const_get(name) = (modules.find { _1.const_defined?(name, false) } || home).const_get(name)
+        end
+
+        CLASSES = { float: "Float === it", boolean: "true.equal?(it) || false.equal?(it)",
+                    integer: "Integer === it && it.bit_length < 64" }.freeze
+
         class << self
-          def call(from, name) = ->(found) { found[from].__send__(name) }
-          def element(from, index) = ->(found) { found[from][index] }
-          def local(from, name) = ->(found) { found[from].local_variable_get(name) }
-          def instance_variable(from, name) = ->(found) { INSTANCE_VARIABLE.bind_call(found[from], name) }
-          def method_of(from, name) = ->(found) { METHOD.bind_call(found[from], name) }
-          def method_of_sample(sample, name) = ->(_) { sample.method(name) }
-          def constant_in(from, name) = ->(found) { found[from].const_get(name) }
+          def call(from, name) = Reader.new(:__send__, [Found.new(from), name])
+          def binding_of(from) = Reader.new(:binding, [Found.new(from)])
+          def element(from, index) = Reader.new(:[], [Found.new(from), index])
+          def local(from, name) = Reader.new(:local_variable_get, [Found.new(from), name])
+          def instance_variable(from, name) = Reader.new(:bind_call, [INSTANCE_VARIABLE, Found.new(from), name])
+          def method_of(from, name) = Reader.new(:bind_call, [METHOD, Found.new(from), name])
+          def method_of_sample(sample, name) = Reader.new(:method, [sample, name])
+          def constant_in(from, name) = Reader.new(:const_get, [Found.new(from), name])
 
-          # Ruby looks in each module that the code stands in, and then in the innermost one's ancestors.
-          def constant(nesting, name)
-            home = nesting.find { !_1.singleton_class? } || Object
-            return ->(_) { home.const_get(name) } if nesting.empty?
-
-            ->(_) { (nesting.find { |scope| scope.const_defined?(name, false) } || home).const_get(name) }
+          def constant(modules, name)
+            home = modules.find { !_1.singleton_class? } || Object
+            Reader.new(:const_get, [modules.empty? ? home : Nesting.new(modules, home), name])
           end
 
           def kind(value) # rubocop:disable Metrics/CyclomaticComplexity
@@ -46,31 +66,26 @@ module SGC
             end
           end
 
-          def anything = ->(_, _) { true }
-          def identical(known) = ->(value, _) { known.equal?(value) }
-          def of_kind(known) = ->(value, _) { kind(value) == known }
-          def passed(known) = ->(value, values) { kind(value) == known && (values << value) }
-          def pinned(known) = ->(value, values) { known.eql?(value) && (values << value) }
-          def tuple(size) = ->(value, _) { kind(value) == :tuple && value.size == size }
-          def range(exclusive) = ->(value, _) { kind(value) == :range && value.exclude_end? == exclusive }
-
-          def array(type)
-            ->(value, values) { kind(value) == :array && value.type == type && values.push(value, value.size) }
-          end
+          def anything = Test.new("true", [])
+          def identical(known) = Test.new("%s.equal?(it)", [known])
+          def of_kind(known) = Test.new("Steps.kind(it) == %s", [known])
+          def passed(kind) = Test.new(CLASSES.fetch(kind), [], "it")
+          def pinned(known) = Test.new("%s.eql?(it)", [known], "it")
+          def tuple(size) = Test.new("Array === it && it.size == %s", [size])
+          def range(exclusive) = Test.new("Range === it && it.exclude_end? == %s", [exclusive])
+          def array(type) = Test.new("CU::CUDeviceArray === it && it.type == %s", [type], "it, it.size")
 
           def tensor(type, rank)
-            lambda do |value, values|
-              kind(value) == :tensor && value.type == type && value.shape.size == rank &&
-                values.push(value.__send__(:span)).concat(value.shape, value.strides)
-            end
+            Test.new("CU::CUTensor === it && it.type == %s && it.shape.size == %s", [type, rank],
+                     "it.__send__(:span), *it.shape, *it.strides")
           end
 
           def routine(code, is_lambda)
-            ->(value, _) { kind(value) == :routine && Code.of(value).equal?(code) && value.lambda? == is_lambda }
+            Test.new("Proc === it && %s.equal?(Steps::Code.of(it)) && it.lambda? == %s", [code, is_lambda])
           end
 
-          def written_method(code) = ->(method, _) { Code.of(method).equal?(code) }
-          def other_method(owner, code) = ->(method, _) { method.owner.equal?(owner) && Code.of(method).equal?(code) }
+          def written_method(code) = Test.new("%s.equal?(Steps::Code.of(it))", [code])
+          def other_method(owner, code) = Test.new("%s == it.owner && %s.equal?(Steps::Code.of(it))", [owner, code])
         end
       end
     end

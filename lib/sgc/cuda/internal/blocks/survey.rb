@@ -50,6 +50,8 @@ module SGC
           refused(e.message)
         end
 
+        def code(identity) = @findings.code(identity).to_a
+
         def pin(number) = @findings.pin(number)
 
         def element_type(name)
@@ -81,6 +83,8 @@ module SGC
         def method_of_object(object, name)
           method = Methods.find(@findings[object], name) or return [:primitive]
           return @findings.written(method, Steps.method_of(object, name)) if Methods.written?(method)
+
+          return built_in(Methods.in_place_of(method)) if Math.equal?(@findings[object])
 
           @findings.note(Steps.method_of(object, name), Steps.other_method(method.owner, Steps::Code.of(method)))
           return @findings.find(name, Steps.call(object, name)) if Methods.reader?(method)

@@ -8,7 +8,7 @@ module SGC
         MOST_PLACES = 1024
         MOST_FOR_A_PLACE = 64
 
-        Entry = Struct.new(:argument_types, :options, :usage, :is_lambda, :trail, :translation) do
+        Entry = Struct.new(:argument_types, :options, :usage, :is_lambda, :follower, :translation) do
           def serves?(types, wanted_options, wanted_usage, lambda)
             options.equal?(wanted_options) && usage == wanted_usage && argument_types == types && is_lambda == lambda
           end
@@ -20,10 +20,12 @@ module SGC
 
         def fetch(block, argument_types, options, usage, values)
           place = Steps::Code.of(block) || block
-          @entries[place]&.each do |entry|
-            is_alike = entry.serves?(argument_types, options, usage, block.lambda?)
-            return entry.translation if is_alike && entry.trail.follow(block, values)
+          entries = @entries[place]
+          index = entries&.index do |entry|
+            entry.serves?(argument_types, options, usage, block.lambda?) && entry.follower.call(block, values)
           end
+          return entries[index].translation if index
+
           add(place, block, argument_types.dup, options, usage)
           # Following the new trail gives the values. It fails only if another thread has changed one's kind meanwhile.
           fetch(block, argument_types, options, usage, values)
@@ -34,7 +36,7 @@ module SGC
         def add(place, block, argument_types, options, usage)
           survey = Survey.new(block)
           translation = Translation.make(survey, argument_types, options, usage)
-          entry = Entry.new(argument_types, options, usage, block.lambda?, survey.trail, translation)
+          entry = Entry.new(argument_types, options, usage, block.lambda?, survey.trail.follower, translation)
           @entries[place] = [entry, *@entries.delete(place)].first(MOST_FOR_A_PLACE)
           @entries.shift if @entries.size > MOST_PLACES
         end
