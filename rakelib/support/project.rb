@@ -14,8 +14,8 @@ module Project
   # The extension's path in the checkout and in the precompiled gem.
   def library(series = RUBY_SERIES) = "lib/sgc/cuda/#{series}/sgc_cuda.so"
 
-  # One folder for each Ruby, because cargo would otherwise rebuild the bindings at every switch.
-  def target_dir = File.join(ROOT, "target", "ruby-#{RUBY_SERIES}")
+  # By default one folder for each Ruby, because cargo would otherwise rebuild the bindings at every switch.
+  def target_dir = File.expand_path(ENV.fetch("CARGO_TARGET_DIR", "target/ruby-#{RUBY_SERIES}"), ROOT)
 
   def cargo = ENV.fetch("CARGO", "cargo")
 
