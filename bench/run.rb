@@ -10,6 +10,7 @@ require_relative "plan/algorithms"
 require_relative "plan/device_work"
 require_relative "plan/files"
 require_relative "plan/latency"
+require_relative "plan/sharing"
 require_relative "plan/startup"
 require_relative "plan/steps"
 require_relative "plan/transfers"
@@ -28,7 +29,7 @@ rescue OptionParser::ParseError, RegexpError => e
 end
 
 parts = [Bench::Steps, Bench::Latency, Bench::Transfers, Bench::Files, Bench::DeviceWork, Bench::Algorithms,
-         Bench::Startup]
+         Bench::Sharing, Bench::Startup]
 plan = parts.flat_map { |part| part.new.trials }
 trials = plan.filter_map { |trial| trial.only(options.fetch(:only, //)) }
 abort "No row matches #{options[:only].source}" if trials.empty?

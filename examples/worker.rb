@@ -1,7 +1,8 @@
 # frozen_string_literal: true
 
 # A forked worker that serves requests on several threads, each with a stream context of its own. A request is a line
-# of text, and its reply counts each byte value in it. The parent never touches the GPU, which is what lets it fork.
+# of text, and its reply counts each byte value in it. Short requests are urgent, and run in a partition where the long
+# ones cannot hold them up. The parent never touches the GPU, which is what lets it fork.
 #
 #   ruby examples/worker.rb [REQUESTS]
 
@@ -12,6 +13,7 @@ include SGC::CU # rubocop:disable Style/MixinUsage
 REQUESTS = Example.size("[REQUESTS]", gpu: 200, simulated: 50)
 THREADS = 4
 BINS = 256
+LONGEST_URGENT = 2000
 
 SOURCE = <<~CUDA
   __global__ void count_bytes(const unsigned char* text, int length, int* counts) {
@@ -20,9 +22,9 @@ SOURCE = <<~CUDA
   }
 CUDA
 
-# Everything in the block goes to this thread's own stream, so no request waits for another's work.
-def answer(kernel, text)
-  CUStreamContext.local(0).with do
+# Everything in the block goes to one of this thread's own streams, so no request waits for another's work.
+def answer(gpu, kernel, text)
+  gpu.with do
     bytes = CUDeviceArray.from(:uint8, text)
     counts = CUDeviceArray.zeros(:int, BINS)
     kernel.call(bytes, bytes.size, counts, threads: bytes.size)
@@ -30,19 +32,22 @@ def answer(kernel, text)
   end
 end
 
-def serve(kernel, queue, replies)
+def serve(partitions, kernel, queue, replies)
+  urgent, bulk = partitions.map { |context| CUStreamContext.create(context:) }
   while (request = queue.pop)
     id, text = request.split(" ", 2)
+    gpu = text.size <= LONGEST_URGENT ? urgent : bulk
     # A pipe keeps a write as short as this in one piece.
-    replies.write("#{id} #{answer(kernel, text).join(" ")}\n")
+    replies.write("#{id} #{answer(gpu, kernel, text).join(" ")}\n")
   end
 end
 
 def work(requests, replies)
   Thread.abort_on_exception = true
   kernel = CUStreamContext.standard(0).with { CUModule.compile(SOURCE).function("count_bytes") }
+  partitions = CUDevice.get(0).partition(8, :rest)
   queue = SizedQueue.new(THREADS)
-  threads = Array.new(THREADS) { Thread.new { serve(kernel, queue, replies) } }
+  threads = Array.new(THREADS) { Thread.new { serve(partitions, kernel, queue, replies) } }
   requests.each_line(chomp: true) { |line| queue << line }
   queue.close
   threads.each(&:join)

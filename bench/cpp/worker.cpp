@@ -3,12 +3,13 @@
 
 #include "allocations.hpp"
 #include "launches.hpp"
+#include "partitions.hpp"
 #include "steps.hpp"
 #include "transfers.hpp"
 
 class Cases {
  public:
-  explicit Cases(CUmodule module) : launches(module, stream), steps(module, stream) {}
+  explicit Cases(CUmodule module) : module(module), launches(module, stream), steps(module, stream) {}
 
   double run(const std::string& name, int count, size_t size) {
     if (name == "launch") return launches.launch(count);
@@ -18,6 +19,7 @@ class Cases {
     if (name == "steps") return steps.plain(count);
     if (name == "steps_with_temporary") return steps.with_temporary(count);
     if (name == "steps_with_read") return steps.with_read(count);
+    if (name == "beside_in_partition") return beside_in_partition(module, count);
     if (name == "allocate") return allocate_mixed(count, stream);
     if (name == "upload_after_blocking_stream") return transfers(size).upload_after_blocking_stream(count);
     if (name == "upload") return transfers(size).upload(count);
@@ -31,6 +33,7 @@ class Cases {
   }
 
  private:
+  CUmodule module;
   CUstream stream = new_stream();
   Launches launches;
   Steps steps;

@@ -11,6 +11,7 @@ require_relative "files"
 require_relative "first_launches"
 require_relative "launches"
 require_relative "long_kernels"
+require_relative "partitions"
 require_relative "steps"
 require_relative "transfers"
 

@@ -40,6 +40,7 @@ RSpec.describe "The types in sig/", :rbs, :simulated, skip: Signatures::UNAVAILA
                          hash inspect to_s])
     call_each(device, %i[== eql?], device)
     typed(device).attribute(:WARP_SIZE)
+    typed(device).partition(8, :rest).each(&:destroy)
 
     expect_covered("CUDevice", "_Handle")
   end
@@ -60,6 +61,7 @@ RSpec.describe "The types in sig/", :rbs, :simulated, skip: Signatures::UNAVAILA
     call_each(CUContext, %i[current stack pop_current])
     typed(CUContext).current = nil
     typed(context).with { 1 }
+    call_each(context, %i[partition? multiprocessor_count])
     call_each(context, %i[push_current current? primary? flags attach detach destroy destroyed?])
 
     expect_covered("CUContext", "_ContextSettings")
@@ -72,7 +74,7 @@ RSpec.describe "The types in sig/", :rbs, :simulated, skip: Signatures::UNAVAILA
     call_each(event, %i[record synchronize query])
     typed(CUEvent).create(:DEFAULT) { typed(CUEvent).elapsed_time(event, _1.record.synchronize) }
     [CUStream, stream].each { typed(_1).wait_event(event, 0) }
-    call_each(CUStream, %i[default current])
+    call_each(CUStream, %i[default current priority_range])
     typed(stream).with { array }
     graph = typed(CUGraph).capture { array.fill(0) }
     typed(graph).update { array.fill(1) }

@@ -28,7 +28,7 @@ pub use context::{Context, Device, Host, Origin, Runtime, available, current, jo
 pub use kernel::{Argument, Arguments, Extent, Function, Launch, Module, Program, Shape, Strided, generate};
 pub use linalg::{Blas, Bound, Csr, Product, Sparse, Vector, matmul};
 pub use memory::{Allocator, DeviceLoan, HostLoan, Pool, Region, Transfer, peer, reclaim};
-pub use queue::{Alarm, Event, Graph, Stream, listed_streams, synchronize, unfinished_kernels, watch};
+pub use queue::{Alarm, Event, Graph, Stream, listed_streams, partition, synchronize, unfinished_kernels, watch};
 pub use sgc_compiler as compiler;
 use sgc_element::Number;
 pub use table::error::{Error, Kind, Result, code, is_healthy};

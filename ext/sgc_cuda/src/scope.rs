@@ -9,7 +9,7 @@ use std::rc::Rc;
 use magnus::prelude::*;
 use magnus::rb_sys::AsRawValue;
 use magnus::{RArray, Value, gc};
-use sgc_driver::{Context, Stream, current};
+use sgc_driver::{Context, Origin, Stream, current};
 
 use crate::Namespaces;
 use crate::classes::{ContextObj, StreamObj};
@@ -36,7 +36,7 @@ pub struct Frame {
 #[derive(Default)]
 struct Stack {
     frames: RefCell<Vec<Frame>>,
-    /// The innermost stream that was selected for the context on top, unless that is its default stream.
+    /// The innermost stream that was selected for the context on top, unless that is the driver's default stream.
     stream: RefCell<Option<Rc<Stream>>>,
     /// The stream of the capture block that the Fiber is in.
     capture: Cell<Option<StreamObj>>,
@@ -96,8 +96,14 @@ impl Stack {
         frames.extend(added);
         drop(frames);
         let stream = self.innermost(|frame| frame.stream).filter(|stream| !stream.is_default());
-        self.stream.replace(stream.map(|stream| (*stream).clone()));
+        self.stream.replace(stream.map(|stream| (*stream).clone()).or_else(|| self.stream_of_partition()));
         Ok(())
+    }
+
+    /// A partition's default stream is an ordinary one to the driver.
+    #[inline(always)]
+    fn stream_of_partition(&self) -> Option<Rc<Stream>> {
+        self.top().filter(|top| top.origin() == Origin::Partition).map(|top| Rc::new(Stream::default_of(&top)))
     }
 }
 
@@ -155,18 +161,30 @@ fn foreign() -> Result<Option<ContextObj>> {
     Ok(Some(context))
 }
 
-/// The current context, for a call that cannot do without one.
+/// The context that owns what is made now: the current one, or the primary context if that is a partition.
 #[inline(always)]
 pub fn context() -> Result<Rc<Context>> {
+    Ok(required()?.live_home()?.clone())
+}
+
+/// The current context itself, for what a partition has its own of: streams and graphs.
+#[inline(always)]
+pub fn selected() -> Result<Rc<Context>> {
+    Ok((*required()?).clone())
+}
+
+/// The current context, for a call that cannot do without one.
+#[inline(always)]
+pub fn required() -> Result<ContextObj> {
     match current()? {
-        Some(context) => Ok((*context).clone()),
+        Some(context) => Ok(context),
         None => fail!(code::INVALID_CONTEXT, "this thread has no current context: {HOW_TO_GET_ONE}"),
     }
 }
 
 const HOW_TO_GET_ONE: &str = "call CUDevice.get(0).select, CUContext.create(device) or context.with { }";
 
-/// The current stream, unless that is a default stream.
+/// The current stream, unless that is the driver's default stream.
 #[inline(always)]
 pub fn stream() -> Result<Option<Rc<Stream>>> {
     Ok(stack()?.stream.borrow().clone())
@@ -225,9 +243,9 @@ pub fn with(
 
 /// Yields as another thread would run during the capture: on the default stream, and free to load and to allocate.
 fn outside_capture() -> Result<Value> {
-    let context = context()?;
+    let context = required()?;
     let stream = Obj::new(Rc::new(Stream::default_of(&context)));
-    with_capture(raw::nil(), Obj::new(context), Some(stream), None, None)
+    with_capture(raw::nil(), context, Some(stream), None, None)
 }
 
 fn with_capture(
@@ -285,7 +303,11 @@ pub struct OldStream(pub Option<Rc<Stream>>);
 impl FromRuby for OldStream {
     #[inline(always)]
     fn from_ruby(value: Value) -> Result<Self> {
-        if value.is_nil() { stream().map(Self) } else { Ok(Self(StreamObj::cast(value).map(|it| (*it).clone()))) }
+        match StreamObj::cast(value) {
+            Some(stream) => Ok(Self(Some((*stream).clone()))),
+            None if value.is_nil() => stream().map(Self),
+            None => Ok(Self(stack()?.stream_of_partition())),
+        }
     }
 }
 
@@ -298,6 +320,7 @@ pub fn init(namespaces: &Namespaces) {
         .function(c"select_stream_context", |owner: Value, context: ContextObj, stream: StreamObj| {
             replace_top(Some(context), Some(stream), Some(owner))
         })
+        .function(c"works_in?", |home: ContextObj| Ok(current()?.is_some_and(|it| Rc::ptr_eq(it.home(), &home))))
         .function(c"capturing?", || Ok(capture().is_some()))
         .function(c"outside_capture", outside_capture)
         .function(c"stream_context", owner);

@@ -197,7 +197,20 @@ pub struct UpdateResult {
     pub nodes: [Handle; 2],
 }
 
+/// The padding is the driver's own, and `split` lies in it.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct DeviceResource {
+    pub kind: u32,
+    pub split: u32,
+    pub padding: [u8; 88],
+    pub multiprocessors: u32,
+    pub more: [u8; 44],
+}
+
 const _: () = {
+    assert!(size_of::<DeviceResource>() == size_of::<sys::CUdevResource>());
+    assert!(offset_of!(DeviceResource, multiprocessors) == offset_of!(sys::CUdevResource, __bindgen_anon_1));
     assert!(offset_of!(PoolProperties, location) == offset_of!(sys::CUmemPoolProps, location));
     assert!(offset_of!(PoolProperties, max_size) == offset_of!(sys::CUmemPoolProps, maxSize));
     assert!(size_of::<PoolAccess>() == size_of::<sys::CUmemAccessDesc>());

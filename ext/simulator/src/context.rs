@@ -164,13 +164,18 @@ pub fn destroy(context: Handle) -> Status {
 pub fn retain_primary(context: Out<Handle>, device: c_int) -> Status {
     let mut machine = healthy()?;
     context.check()?;
+    context.set(retain(&mut machine, device)?)
+}
+
+/// Counts one more use of the device's primary context.
+pub fn retain(machine: &mut Machine, device: c_int) -> Status<Handle> {
     let device = machine.ordinal(device)?;
     let handle = primary_handle(device);
     if !machine.contexts.live.contains_key(&handle) {
         machine.open_context(handle, device, 0);
     }
     machine.devices[device].primary_retains += 1;
-    context.set(handle)
+    Ok(handle)
 }
 
 pub fn release_primary(device: c_int) -> Status {

@@ -117,7 +117,7 @@ pub fn release(token: u64) {
 /// What the program has made and not yet destroyed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Census {
-    /// Active primary contexts count too.
+    /// Active primary contexts and green ones count too.
     pub contexts: usize,
     pub streams: usize,
     pub events: usize,
@@ -137,7 +137,7 @@ pub fn census() -> Census {
         |kinds: &'static [Kind]| machine.memory.allocations.values().filter(|it| kinds.contains(&it.kind));
     let graphs = machine.graphs.live.values().chain(machine.executables.live.values());
     Census {
-        contexts: machine.contexts.live.len(),
+        contexts: machine.contexts.live.len() + machine.greens.live.len(),
         streams: machine.streams.live.values().filter(|stream| stream.kind.is_created()).count(),
         events: machine.events.live.len(),
         modules: machine.modules.live.len(),

@@ -2,10 +2,12 @@
 
 use std::ffi::{c_int, c_void};
 
-use crate::abi::{Handle, In, LaunchConfig, Out, PoolAccess, PoolProperties, SharedForBlock, Text, UpdateResult, Word};
+use crate::abi::{
+    DeviceResource, Handle, In, LaunchConfig, Out, PoolAccess, PoolProperties, SharedForBlock, Text, UpdateResult, Word,
+};
 use crate::dispatch::EntryPoint;
 use crate::{capture, context, copy, device, event, function, graph, launch, limits, memory, module, pool};
-use crate::{status, stream};
+use crate::{green, status, stream};
 
 macro_rules! entry_points {
     ($($name:ident($($argument:ident: $type:ty),* $(,)?) => $implementation:path;)*) => {
@@ -63,6 +65,16 @@ entry_points! {
     cuCtxRecordEvent(context: Handle, event: Handle) => event::record_context;
     cuCtxEnablePeerAccess(peer: Handle, flags: u32) => context::enable_peer_access;
     cuCtxDisablePeerAccess(peer: Handle) => context::disable_peer_access;
+
+    cuDeviceGetDevResource(device: c_int, resource: Out<DeviceResource>, kind: u32) => green::device_resource;
+    cuDevSmResourceSplitByCount(
+        groups: Out<DeviceResource>, count: Out<u32>, whole: In<DeviceResource>, rest: Out<DeviceResource>, flags: u32,
+        least: u32,
+    ) => green::split;
+    cuDevResourceGenerateDesc(description: Out<Handle>, resources: In<DeviceResource>, count: u32) => green::describe;
+    cuGreenCtxCreate(context: Out<Handle>, description: Handle, device: c_int, flags: u32) => green::create;
+    cuGreenCtxDestroy(context: Handle) => green::destroy;
+    cuGreenCtxStreamCreate(stream: Out<Handle>, context: Handle, flags: u32, priority: c_int) => green::create_stream;
 
     cuMemGetInfo_v2(free: Out<usize>, total: Out<usize>) => memory::info;
     cuMemAlloc_v2(address: Out<usize>, bytes: usize) => memory::allocate;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::abi::{Handle, In, LaunchConfig, Word};
 use crate::address_space::Reference;
-use crate::device::{MAX_BLOCK, MAX_GRID, MULTIPROCESSORS};
+use crate::device::{MAX_BLOCK, MAX_GRID};
 use crate::findings::explained;
 use crate::function::{Attributes, Code};
 use crate::machine::{Machine, initialized};
@@ -49,6 +49,8 @@ pub struct Kernel {
     pub context: Handle,
     /// The most blocks that the device runs at once.
     pub resident_blocks: usize,
+    pub multiprocessors: usize,
+    green: Option<Handle>,
     function: Handle,
     /// What its arguments pointed into when it was submitted.
     memory: Vec<Reference>,
@@ -60,6 +62,9 @@ impl Kernel {
         let work = format!("a launch of {}", self.launch.name);
         if !machine.functions.live.contains_key(&self.function) {
             misuse::report(format!("{work} ran after its module was unloaded"));
+        }
+        if self.green.is_some_and(|green| !machine.greens.live.contains_key(&green)) {
+            misuse::report(format!("{work} ran after its green context was destroyed"));
         }
         for &memory in &self.memory {
             machine.memory.touch(memory, &work);
@@ -99,7 +104,12 @@ fn volume(extents: [u32; 3]) -> usize {
 }
 
 /// Gives the most blocks that run at once.
-fn check_shape(launch: &Launch, attributes: &Attributes, kernel: &sgc_interpreter::Kernel) -> Status<usize> {
+fn check_shape(
+    launch: &Launch,
+    attributes: &Attributes,
+    kernel: &sgc_interpreter::Kernel,
+    multiprocessors: usize,
+) -> Status<usize> {
     let within =
         |extents: [u32; 3], most: [usize; 3]| (0..3).all(|axis| (1..=most[axis]).contains(&(extents[axis] as usize)));
     let (threads, shared) = (volume(launch.block), launch.shared as usize);
@@ -110,7 +120,7 @@ fn check_shape(launch: &Launch, attributes: &Attributes, kernel: &sgc_interprete
         let divides_grid = (0..3).all(|axis| launch.grid[axis].is_multiple_of(cluster[axis]));
         require(divides_grid && volume(cluster) <= attributes.max_cluster_blocks(), INVALID_CLUSTER_SIZE)?;
     }
-    let resident = attributes.active_blocks(threads, shared) * MULTIPROCESSORS;
+    let resident = attributes.active_blocks(threads, shared) * multiprocessors;
     require(!launch.cooperative || volume(launch.grid) <= resident, COOPERATIVE_LAUNCH_TOO_LARGE)?;
     Ok(resident)
 }
@@ -151,14 +161,17 @@ fn submit(mut launch: Launch, handle: Handle, parameters: In<Word>, extra: In<Wo
     let function = machine.functions.get(handle)?;
     require(function.context == context && target.context == context, INVALID_HANDLE)?;
     let code = function.code.clone();
-    let resident_blocks = check_shape(&launch, &function.attributes, code.kernel())?;
+    let (green, multiprocessors) = (target.green, machine.multiprocessors_of(target.green)?);
+    let resident_blocks = check_shape(&launch, &function.attributes, code.kernel(), multiprocessors)?;
     launch.name = function.name.to_string_lossy().into_owned();
     launch.arguments = read_arguments(&code.kernel().parameters, parameters, extra)?;
 
     let words = launch.arguments.as_chunks().0.iter().map(|&word| usize::from_ne_bytes(word));
     let memory = words.filter_map(|word| Some(machine.memory.containing(word)?.reference(word))).collect();
-    let (stream, kernel) =
-        (launch.stream, Arc::new(Kernel { launch, code, context, resident_blocks, function: handle, memory }));
+    let (stream, kernel) = (
+        launch.stream,
+        Arc::new(Kernel { launch, code, context, resident_blocks, multiprocessors, green, function: handle, memory }),
+    );
     let work = if target.capture.is_some() {
         Work::Kernel(kernel)
     } else {

@@ -18,6 +18,7 @@ mod event;
 mod findings;
 mod function;
 mod graph;
+mod green;
 mod handles;
 mod kernel_memory;
 mod launch;

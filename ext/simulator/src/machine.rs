@@ -14,6 +14,7 @@ use crate::event::Event;
 use crate::findings::Findings;
 use crate::function::Function;
 use crate::graph::Graph;
+use crate::green::Green;
 use crate::handles::Table;
 use crate::launch::Recording;
 use crate::linalg::Libraries;
@@ -38,6 +39,9 @@ pub struct Machine {
     pub captures: Table<Capture>,
     pub graphs: Table<Graph>,
     pub executables: Table<Graph>,
+    pub greens: Table<Green>,
+    /// How often multiprocessors have been split.
+    pub splits: u32,
     pub libraries: Libraries,
     pub recordings: BTreeMap<usize, Recording>,
     pub runner: Runner,
@@ -63,6 +67,8 @@ static MACHINE: Mutex<Machine> = Mutex::new(Machine {
     captures: Table::new("capture", 7),
     graphs: Table::new("graph", 8),
     executables: Table::new("executable graph", 9),
+    greens: Table::new("green context", 10),
+    splits: 0,
     libraries: Libraries::new(),
     recordings: BTreeMap::new(),
     runner: Runner::new(),

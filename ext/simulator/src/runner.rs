@@ -8,7 +8,6 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use sgc_interpreter::{FaultKind, Launch, Printed, Run};
 
 use crate::abi::Handle;
-use crate::device::MULTIPROCESSORS;
 use crate::kernel_memory::KernelMemory;
 use crate::launch::Kernel;
 use crate::machine::{Machine, lock, share};
@@ -77,7 +76,7 @@ impl Machine {
             arguments: kernel.launch.arguments.clone(),
             is_cooperative: kernel.launch.cooperative,
             is_checked: !checks.is_empty(),
-            multiprocessors: MULTIPROCESSORS,
+            multiprocessors: kernel.multiprocessors,
             resident_blocks: kernel.resident_blocks,
             stack_limit: context.limits.stack(),
             output_limit: context.limits.printf_buffer(),

@@ -35,11 +35,12 @@ impl StreamKind {
 pub struct Stream {
     pub context: Handle,
     pub kind: StreamKind,
+    pub green: Option<Handle>,
 }
 
 impl Stream {
     pub fn new(context: Handle, kind: StreamKind) -> Self {
-        Self { context, kind }
+        Self { context, kind, green: None }
     }
 }
 
@@ -49,6 +50,7 @@ pub struct Target {
     pub stream: Handle,
     pub context: Handle,
     pub kind: StreamKind,
+    pub green: Option<Handle>,
     pub capture: Option<Handle>,
 }
 
@@ -60,8 +62,8 @@ impl Machine {
             PER_THREAD_HANDLE => self.per_thread_stream(context)?,
             _ => handle,
         };
-        let &Stream { context, kind } = self.streams.get(stream)?;
-        Ok(Target { stream, context, kind, capture: self.capture_of(stream) })
+        let &Stream { context, kind, green } = self.streams.get(stream)?;
+        Ok(Target { stream, context, kind, green, capture: self.capture_of(stream) })
     }
 
     pub fn stream(&mut self, handle: Handle) -> Status<Target> {

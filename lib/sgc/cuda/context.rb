@@ -89,7 +89,8 @@ module SGC
       # @!method push_current
       #   @return [self]
       # @!method destroy
-      #   Releases it and all that it holds, once its queued work is done, and pops it if it is on top.
+      #   Releases it and all that it holds, once its queued work is done, and pops it if it is on top. A partition
+      #   holds only streams and graphs, and does not wait.
       #   @return [nil]
       #   @raise [CUInvalidContextError] for a primary context, or one that another library made
       # @!method detach
@@ -99,6 +100,10 @@ module SGC
       #   @return [Boolean]
       # @!method primary?
       #   @return [Boolean]
+      # @!method partition?
+      #   @return [Boolean] whether {CUDevice#partition} made it
+      # @!method multiprocessor_count
+      #   @return [Integer] how many its kernels run on: the device's, unless it is a partition
       # @!method limit(name)
       #   @param name [Symbol, Integer] a {CULimit}
       #   @return [Integer]
@@ -203,7 +208,7 @@ module SGC
       def details
         kind = primary? ? "primary" : "##{native_serial}"
         state = destroyed? ? "destroyed" : ("current" if current?)
-        [kind, "device=#{native_ordinal}", ("foreign" if native_foreign?), state]
+        [kind, "device=#{native_ordinal}", ("foreign" if native_foreign?), ("partition" if partition?), state]
       end
     end
   end

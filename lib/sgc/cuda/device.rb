@@ -62,6 +62,25 @@ module SGC
       # @return [CUContext]
       def select = CUContext.current = primary_context
 
+      # Divides the multiprocessors between new contexts, whose kernels then never wait for each other's. They share the
+      # primary context's memory, modules and limits. With a block, they are yielded and then destroyed.
+      #
+      # @example
+      #   urgent, bulk = device.partition(16, :rest)
+      #   urgent.with { kernel.call(request, threads: request.size) }
+      # @param counts [Array<Integer, :rest>] which the driver rounds up, to eights on Hopper
+      # @yieldparam contexts [Array<CUContext>] one argument for each
+      # @return [Array<CUContext>, Object] the contexts, none of them current; or the block's value
+      # @raise [CUInvalidResourceConfigurationError] if the device has too few
+      def partition(*counts)
+        counts = counts.map { _1 == :rest ? nil : Internal.check_type(_1, Integer, "a count other than :rest") }
+        return native_partition(counts) unless block_given?
+
+        # A child forked inside the block leaves it through here, and has nothing to release.
+        release = ->(contexts) { contexts.each(&:destroy) unless Internal::Native.forked? }
+        Internal.bracket(-> { native_partition(counts) }, release) { |contexts| yield(*contexts) }
+      end
+
       # @param name [Symbol, Integer] a {CUDeviceAttribute}
       # @return [Integer]
       def attribute(name) = native_attribute(Internal::Enum.code(CUDeviceAttribute, name))

@@ -30,6 +30,9 @@ module SGC
         # @return [CUStream] that of the innermost {#with} block for the current context, or else the default one
         def current = native_selected || default
 
+        # @return [Range<Integer>] the priorities of the current context's device, from the most urgent to the least
+        def priority_range = Range.new(*native_priority_range.reverse)
+
         # Makes the current stream wait for the event.
         #
         # @param (see #wait_event)

@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "stream_context/choices"
 require_relative "stream_context/workspace"
 
 module SGC
@@ -34,18 +35,17 @@ module SGC
         # With a block, it is current for the block and destroyed afterwards.
         #
         # @param device [CUDevice, Integer, nil]
-        # @param stream [CUStream, nil] one of the device's primary context to borrow; it is never destroyed
+        # @param context [CUContext, nil] one to use instead of the device's primary context, such as a partition
+        # @param stream [CUStream, nil] one of that context to borrow; it is never destroyed
+        # @param priority [Integer, nil] of its own streams, within {CUStream.priority_range}
         # @param allocator [CUMemoryPool, :plain, nil]
         # @param seed [Integer, nil] of {#random}
         # @yieldparam stream_context [CUStreamContext]
         # @return [CUStreamContext, Object] the stream context, or the block's value
-        def create(device = nil, stream: nil, allocator: nil, seed: nil, &block)
-          context = Internal.device(device).primary_context
-          if stream && Internal.check_type(stream, CUStream, "stream:").context != context
-            raise CUInvalidHandleError, "the stream is not of the primary context of device #{context.device.ordinal}"
-          end
-
-          made = new(context, borrowed: stream, seed: seed && Internal.check_type(seed, Integer, "seed:"))
+        def create(device = nil, context: nil, stream: nil, priority: nil, allocator: nil, seed: nil, &block)
+          context = Choices.context(device, context)
+          Choices.check_stream(context, stream, priority)
+          made = new(context, borrowed: stream, priority:, seed: seed && Internal.check_type(seed, Integer, "seed:"))
           made.allocator = allocator
           return made unless block
 
@@ -71,7 +71,7 @@ module SGC
         def mutex = MUTEX
       end
 
-      # @return [CUContext] the device's primary context
+      # @return [CUContext] the device's primary context, unless another was given
       attr_reader :context
 
       # @return [CUDevice]
@@ -80,12 +80,13 @@ module SGC
       # @return [Integer] the one given to {.local}; otherwise 0
       attr_reader :index
 
-      def initialize(context, borrowed: nil, seed: nil, index: 0)
+      def initialize(context, borrowed: nil, priority: nil, seed: nil, index: 0)
         @context = context
         @device = context.device
         @index = index
         @seed = seed
         @borrowed = borrowed
+        @priority = priority
         @parts = {}
         # The extension reads this one by name.
         @allocator = nil
@@ -103,10 +104,10 @@ module SGC
       def with(&) = Native.with_stream_context(self, context, stream, &)
 
       # @return [CUStream] non-blocking, unless it is borrowed
-      def stream = part(:stream) { @borrowed || CUStream.create(:NON_BLOCKING) }
+      def stream = part(:stream) { @borrowed || CUStream.create(:NON_BLOCKING, priority: @priority) }
 
       # @return [CUStream] a second one, for work beside the first
-      def aux_stream = part(:aux_stream) { CUStream.create(:NON_BLOCKING) }
+      def aux_stream = part(:aux_stream) { CUStream.create(:NON_BLOCKING, priority: @priority) }
 
       # @return [CUEvent] with timing off
       def event = part(:event) { CUEvent.create(:DISABLE_TIMING) }
@@ -157,7 +158,7 @@ module SGC
       # @raise [CUInvalidHandleError] for a standard one
       def destroy
         raise CUInvalidHandleError, "cannot destroy a standard stream context: it is permanent" if standard?
-        return if destroyed?
+        return unless @parts
 
         device.select if CUStreamContext.current.equal?(self)
         owned = [:event, :aux_stream, *(:stream unless @borrowed)]
@@ -167,7 +168,7 @@ module SGC
       end
 
       # @return [Boolean]
-      def destroyed? = @parts.nil?
+      def destroyed? = @parts.nil? || (!context.primary? && context.destroyed?)
 
       private
 

@@ -188,7 +188,7 @@ module SGC
       protected
 
       def assign(data)
-        source = usable?(data) ? data : context.with { CUTensor.from(type, data) }
+        source = usable?(data) ? data : Internal.inside(context) { CUTensor.from(type, data) }
         Native.copy_tensor(self, source.broadcast(shape))
       ensure
         source.free if source && !source.equal?(data)
@@ -215,7 +215,7 @@ module SGC
       end
 
       def like(type, shape)
-        CUContext.current == context ? self.class.new(type, shape) : context.with { self.class.new(type, shape) }
+        Internal.inside(context) { self.class.new(type, shape) }
       end
 
       def usable?(data) = (data in CUTensor) && Native.same_type?(type, data.type) && data.context == context

@@ -17,7 +17,7 @@ module RandomOperations
     SLOTS = 6
     # The calls that release an object and that tell whether it is released.
     RELEASES = {
-      **%i[context pool stream_context graph stream event].to_h { |kind| [kind, %i[destroy destroyed?]] },
+      **%i[context partition pool stream_context graph stream event].to_h { |kind| [kind, %i[destroy destroyed?]] },
       **%i[pinned pointer plain buffer array].to_h { |kind| [kind, %i[free freed?]] },
       module: %i[unload loaded?]
     }.freeze
@@ -67,7 +67,7 @@ module RandomOperations
     def release(kind)
       entry = pick(kind)
       entry.life.release { entry.object.public_send(RELEASES[kind].first) }
-      @stack.pop if kind == :context && @stack.last&.home.equal?(entry.life)
+      @stack.pop if %i[context partition].include?(kind) && @stack.last&.context == entry.object
     end
 
     def check_released

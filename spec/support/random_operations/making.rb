@@ -16,6 +16,11 @@ module RandomOperations
       Entry.new(context, life, life)
     end
 
+    # What is made in a partition belongs to the primary context, except for streams and graphs.
+    def make_partition
+      Entry.new(primary.object.device.partition(8).first, Life.new(CUContextIsDestroyedError), primary.home)
+    end
+
     def make_pool = Entry.new(CUMemoryPool.create(0), Life.new(CUInvalidHandleError))
 
     def make_stream_context = Entry.new(CUStreamContext.create(0), Life.new(CUInvalidHandleError), primary.home)
@@ -23,8 +28,9 @@ module RandomOperations
     def make_module = in_current_context(CUInvalidHandleError) { CUModule.load_data(IMAGE) }
 
     def make_stream
-      in_current_context(CUInvalidHandleError) do
-        CUStream.create(one_in?(4) ? :DEFAULT : :NON_BLOCKING)
+      share = @stack.last&.share
+      in_current_context(CUInvalidHandleError, share:) do
+        CUStream.create(one_in?(4) && !share ? :DEFAULT : :NON_BLOCKING)
       end
     end
 
@@ -74,7 +80,7 @@ module RandomOperations
       function = pick(:function).then { |it| it if at_home?(it) }
       value = number
       effect = effect_of(array, value, function)
-      graph = in_current_context(CUInvalidHandleError, *effect.uses) do
+      graph = in_current_context(CUInvalidHandleError, *effect.uses, share: @stack.last.share) do
         CUGraph.capture { fill_and_store(array.object, value, function&.object) }
       end
       graph&.effect = effect
@@ -96,10 +102,10 @@ module RandomOperations
       entry
     end
 
-    def in_current_context(error, *lives, &)
-      home = @stack.last&.home or return refused(CUInvalidContextError, &)
+    def in_current_context(error, *lives, share: nil, &making)
+      home = @stack.last&.home or return refused(CUInvalidContextError, &making)
 
-      attempt(home, *lives) { Entry.new(yield, Life.new(error, home), home) }
+      attempt(home, *lives) { Entry.new(yield, Life.new(error, share || home), home).tap { _1.share = share } }
     end
 
     def some_part(whole, length = @random.rand(1..whole.length))

@@ -41,7 +41,7 @@ module RandomOperations
   end
 
   # An object of the gem and what the model knows of it. `home` is the Life of its context.
-  Entry = Struct.new(:object, :life, :home, :contents, :span, :effect) do
+  Entry = Struct.new(:object, :life, :home, :contents, :span, :effect, :share) do
     def expected = contents.values[span]
 
     def expected=(values)
@@ -58,6 +58,7 @@ module RandomOperations
     end
   end
 
-  # One place on a context stack. `queue` is the Life of the stream that a `with` block made current.
-  Frame = Struct.new(:context, :home, :queue)
+  # One place on a context stack. `queue` is the Life of the stream that a `with` block made current, and
+  # `share` that of the context if it is a partition.
+  Frame = Struct.new(:context, :home, :queue, :share)
 end

@@ -10,7 +10,8 @@ module RandomOperations
     # For each kind: how often in a million operations one is made. It is released and dropped less often.
     MADE = {
       context: 30, pool: 100, module: 300, pinned: 500, pointer: 800, plain: 300, stream_context: 1000, stream: 4000,
-      function: 4000, offset: 5000, event: 10_000, buffer: 15_000, array: 40_000, view: 30_000, graph: 3000
+      function: 4000, offset: 5000, event: 10_000, buffer: 15_000, array: 40_000, view: 30_000, graph: 3000,
+      partition: 30
     }.freeze
     # The same for the other operations.
     DONE = {
@@ -19,10 +20,10 @@ module RandomOperations
       check_stack: 60_000, check_released: 80_000, read: 130_000, write: 70_000, fill: 70_000, copy: 60_000,
       read_pointer: 20_000, write_pointer: 15_000, set_pointer: 10_000, launch: 40_000, replay: 20_000, record: 30_000,
       wait_for_event: 20_000, order_streams: 15_000, wait_for_stream: 20_000, read_limit: 20_000, read_pool: 5000,
-      stall: 5000
+      stall: 5000, with_partition: 8000
     }.freeze
     # What takes a real device up to 0.2 s is cheap on the simulated one, which therefore does it more often.
-    COSTLY = %i[context pool module pinned pointer plain].freeze
+    COSTLY = %i[context partition pool module pinned pointer plain].freeze
 
     attr_reader :tables, :tally, :primaries
 
@@ -43,7 +44,7 @@ module RandomOperations
       Actor.new(self, fork_random, []).make_one_of_each(MADE.keys)
       run_threads
     ensure
-      @tables[:context].each { |entry| entry.object.destroy }
+      @tables.values_at(:context, :partition).flatten.each { |entry| entry.object.destroy }
     end
 
     def done = @tally[:operations]

@@ -48,19 +48,21 @@ module RandomOperations
 
     def with_context = some_context.then { |context| with(context, context.object, nil) }
 
+    def with_partition = pick(:partition).then { |entry| with(entry, entry.object, entry.life, entry.life) }
+
     def with_stream = with_queue(pick(:stream))
 
     def with_stream_context = with_queue(pick(:stream_context))
 
-    def with_queue(entry) = with(entry, entry.object.context, entry.life)
+    def with_queue(entry) = with(entry, entry.object.context, entry.life, entry.share)
 
     # Runs some operations in the block, which ends normally or with a throw.
-    def with(entry, context, queue)
+    def with(entry, context, queue, share = nil)
       return :skipped if @depth >= DEEPEST
 
       attempt(entry.life) do
         catch do |exit|
-          within(Frame.new(context, entry.home, queue), entry.object) do
+          within(Frame.new(context, entry.home, queue, share), entry.object) do
             @random.rand(12).times { nested_step }
             throw exit if one_in?(4)
           end

@@ -21,6 +21,8 @@ pub enum Origin {
     Primary,
     /// Made by another library, which also destroys it.
     Foreign,
+    /// Some of the primary context's multiprocessors.
+    Partition,
 }
 
 /// What a launch reads comes first, so that it shares a cache line.

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 
 use super::parts::Parts;
-use super::{Charge, Core, Handle, Origin, Release, Task};
+use super::{Charge, Core, Handle, Origin, Partition, Release, Task};
 use crate::api::{self, CUcontext};
 use crate::error::{Attempt, fail, output};
 use crate::{Device, Result, source};
@@ -24,6 +24,8 @@ pub(crate) fn contexts_are_ending() -> bool {
 pub struct Context {
     pub(crate) core: Rc<Core>,
     pub(crate) parts: Parts,
+    /// With this, it has the primary context's core, and only streams of its own. All else is done in `home`.
+    pub(crate) partition: Option<Rc<Partition>>,
     attachments: Cell<u64>,
     charge: Cell<Option<Charge>>,
 }
@@ -36,10 +38,40 @@ impl Context {
         charge: Option<Charge>,
     ) -> Rc<Self> {
         let core = Rc::new(Core::new(device, handle, origin));
-        let context =
-            Rc::new(Self { core, parts: Parts::default(), attachments: Cell::new(1), charge: Cell::new(charge) });
+        let context = Self::new(core, None, charge);
         device.runtime.register(&context);
         context
+    }
+
+    pub(crate) fn of_partition(partition: Partition) -> Rc<Self> {
+        Self::new(partition.whole.core.clone(), Some(Rc::new(partition)), None)
+    }
+
+    fn new(core: Rc<Core>, partition: Option<Rc<Partition>>, charge: Option<Charge>) -> Rc<Self> {
+        Rc::new(Self { core, parts: Parts::default(), partition, attachments: Cell::new(1), charge: Cell::new(charge) })
+    }
+
+    /// The context that owns the memory, modules and events made in this one.
+    #[inline(always)]
+    pub fn home(self: &Rc<Self>) -> &Rc<Self> {
+        self.partition.as_ref().map_or(self, |partition| &partition.whole)
+    }
+
+    /// The same, unless this is a destroyed partition.
+    #[inline(always)]
+    pub fn live_home(self: &Rc<Self>) -> Result<&Rc<Self>> {
+        if self.is_destroyed_partition() { self.check().map(|()| self) } else { Ok(self.home()) }
+    }
+
+    #[inline(always)]
+    fn is_destroyed_partition(&self) -> bool {
+        self.partition.as_ref().is_some_and(|partition| partition.is_destroyed())
+    }
+
+    pub fn multiprocessors(&self) -> Result<u32> {
+        self.check()?;
+        let all = self.device().launch_limits()?.multiprocessors;
+        Ok(self.partition.as_ref().map_or(all, |partition| partition.multiprocessors))
     }
 
     /// The new context is current nowhere.
@@ -91,11 +123,11 @@ impl Context {
     }
 
     pub fn origin(&self) -> Origin {
-        self.core.origin
+        if self.partition.is_some() { Origin::Partition } else { self.core.origin }
     }
 
     pub fn serial(&self) -> u64 {
-        self.core.serial
+        self.partition.as_ref().map_or(self.core.serial, |partition| partition.serial)
     }
 
     pub fn address(&self) -> usize {
@@ -103,12 +135,13 @@ impl Context {
     }
 
     pub fn is_destroyed(&self) -> bool {
-        self.core.is_destroyed()
+        self.core.is_destroyed() || self.is_destroyed_partition()
     }
 
     #[inline]
     pub fn check(&self) -> Result<()> {
-        self.core.check()
+        self.core.check()?;
+        if self.is_destroyed_partition() { Err(super::gate::destroyed()) } else { Ok(()) }
     }
 
     pub fn attach(&self) -> Result<()> {
@@ -119,13 +152,13 @@ impl Context {
     pub fn detach(&self) -> Result<bool> {
         source::check_not_forked()?;
         self.attachments.set(self.attachments.get().saturating_sub(1));
-        Ok(self.attachments.get() == 0 && self.origin() == Origin::Created)
+        Ok(self.attachments.get() == 0 && matches!(self.origin(), Origin::Created | Origin::Partition))
     }
 
     pub fn check_destroyable(&self) -> Result<()> {
         source::check_not_forked()?;
         match self.origin() {
-            Origin::Created => Ok(()),
+            Origin::Created | Origin::Partition => Ok(()),
             Origin::Primary => fail!(code::INVALID_CONTEXT, "cannot destroy a primary context: libraries share it"),
             Origin::Foreign => fail!(code::INVALID_CONTEXT, "cannot destroy a context that another library made"),
         }
@@ -137,6 +170,10 @@ impl Context {
     }
 
     fn retire(&self) -> Option<Task<()>> {
+        if let Some(partition) = self.partition.as_ref().filter(|_| !source::is_forked()) {
+            self.parts.close();
+            partition.destroy();
+        }
         if self.origin() != Origin::Created || source::is_forked() || self.core.destroyed.replace(true) {
             return None;
         }

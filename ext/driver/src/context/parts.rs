@@ -11,6 +11,9 @@ pub(crate) trait Part: Any {
     fn farewell(&self) -> Option<Farewell> {
         None
     }
+
+    /// Runs when its partition is destroyed. It must not wait.
+    fn close(&self) {}
 }
 
 /// At most one part of each type. The list only grows, so a reference to one stays valid.
@@ -45,6 +48,10 @@ impl Parts {
         let end = self.links().last().map_or(self, |last| &last.rest);
         end.0.get_or_init(|| Box::new(Link { kind: TypeId::of::<T>(), part: Box::new(part), rest: Self::default() }));
         self.get().expect("it has just been added")
+    }
+
+    pub fn close(&self) {
+        self.links().for_each(|link| link.part.close());
     }
 
     pub fn farewells(&self) -> Vec<Farewell> {

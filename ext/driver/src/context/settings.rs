@@ -84,7 +84,7 @@ impl Context {
     }
 
     /// The least and the greatest stream priority. Lower numbers run first.
-    pub(crate) fn priority_range(&self) -> Result<(i32, i32)> {
+    pub fn priority_range(&self) -> Result<(i32, i32)> {
         let _entered = self.core.enter_in_turn()?;
         let (mut least, mut greatest) = (0, 0);
         // SAFETY: it writes two integers.

@@ -28,6 +28,11 @@ impl Arguments<'_> {
         if shape.grid[0] == 0 {
             return module.check().and_then(|()| timeline.enter().map(drop));
         }
+        if shape.cooperative
+            && let Some(partition) = &timeline.partition
+        {
+            function.check_cooperative(shape.grid, shape.block, shape.shared, partition.multiprocessors)?;
+        }
         if function.has_globals || timeline.is_capturing() {
             self.touch_module();
         }

@@ -98,7 +98,7 @@ impl Function {
             self.check_cluster(cluster, grid)?;
         }
         if cooperative {
-            self.check_cooperative(grid, block, shared)?;
+            self.check_cooperative(grid, block, shared, self.limits.multiprocessors)?;
         }
         Ok(Shape { grid, block, shared, cluster, cooperative })
     }
@@ -188,13 +188,19 @@ impl Function {
     }
 
     #[inline(never)]
-    fn check_cooperative(&self, grid: [u32; 3], block: [u32; 3], shared: u32) -> Result<()> {
+    pub(super) fn check_cooperative(
+        &self,
+        grid: [u32; 3],
+        block: [u32; 3],
+        shared: u32,
+        multiprocessors: u32,
+    ) -> Result<()> {
         let blocks: u64 = grid.iter().map(|&size| u64::from(size)).product();
-        let limit = self.occupancy(block, shared)?.0 * self.limits.multiprocessors;
+        let limit = self.occupancy(block, shared)?.0 * multiprocessors;
         if blocks > limit.into() {
             fail!(
                 code::COOPERATIVE_LAUNCH_TOO_LARGE,
-                "{}: a cooperative grid of {blocks} blocks exceeds the {limit} that can be resident at once",
+                "{}: a cooperative grid of {blocks} blocks exceeds the {limit} that can be resident at once on {multiprocessors} multiprocessors",
                 self.name
             );
         }

@@ -41,18 +41,18 @@ impl Alarms {
         }
     }
 
-    /// After a wait for this stream, or for all of them.
+    /// After a wait for the streams that pass `waited`.
     #[inline]
-    pub fn check(&self, waited: Option<&Timeline>) -> Result<()> {
+    pub fn check(&self, waited: &dyn Fn(&Timeline) -> bool) -> Result<()> {
         if self.0.borrow().is_empty() { Ok(()) } else { self.check_each(waited) }
     }
 
-    fn check_each(&self, waited: Option<&Timeline>) -> Result<()> {
+    fn check_each(&self, waited: &dyn Fn(&Timeline) -> bool) -> Result<()> {
         // In this order, since work that is over can ring no more.
         let is_spent = |it: &mut Watched| it.timeline.is_over(it.ticket) && !it.alarm.has_rung();
         let spent: Vec<_> = self.0.borrow_mut().extract_if(.., is_spent).collect();
         drop(spent);
-        let is_due = |it: &Watched| waited.is_none_or(|own| own.serial == it.timeline.serial) && it.alarm.has_rung();
+        let is_due = |it: &Watched| waited(&it.timeline) && it.alarm.has_rung();
         let due = self.0.borrow().iter().position(is_due);
         let Some(watched) = due.map(|place| self.0.borrow_mut().remove(place)) else { return Ok(()) };
         watched.alarm.answer().and_then(|()| self.check(waited))

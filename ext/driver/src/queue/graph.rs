@@ -8,12 +8,14 @@ use cudarc::driver::sys::CUgraphExecUpdateResultInfo;
 use super::capture::{self, Captured, Steps};
 use super::{Queues, Resource, Stream, Work};
 use crate::api::{self, CUgraphExec};
-use crate::context::{Core, Handle};
+use crate::context::{Core, Green, Handle};
 use crate::error::{Attempt, output};
 use crate::{Context, Error, Result, code, source};
 
 pub struct Graph {
     context: Rc<Context>,
+    /// The same, or the partition of it that the graph was captured in. Its kernels run there, on any stream.
+    owner: Rc<Context>,
     /// `None` once destroyed.
     replay: RefCell<Option<Rc<Replay>>>,
 }
@@ -27,7 +29,7 @@ struct Replay {
     of_peers: Vec<Rc<Resource>>,
 }
 
-struct Executable(CUgraphExec, Rc<Core>);
+struct Executable(CUgraphExec, Rc<Core>, Option<Rc<Green>>);
 
 impl Replay {
     fn new(context: &Context, executable: Rc<Executable>, steps: Steps) -> Rc<Self> {
@@ -41,16 +43,17 @@ impl Replay {
     }
 
     fn instantiate(context: &Rc<Context>, Captured { template, steps, holds }: Captured) -> Result<Rc<Self>> {
+        let green = context.partition.as_ref().map(|partition| partition.green()).transpose()?;
         let instantiate = move || {
             let template = template;
             // SAFETY: the graph is alive, and the driver writes one handle.
             let handle = output(|it| unsafe { api::cuGraphInstantiateWithFlags(it, template.0.raw(), 0) });
             handle.to("make a graph executable").map(Handle::new)
         };
-        let owner = context.clone();
+        let owner = context.home().clone();
         context.core.run_occupying(instantiate, move |handle| {
             drop(holds);
-            Ok(Self::new(&owner, Rc::new(Executable(handle.raw(), owner.core.clone())), steps))
+            Ok(Self::new(&owner, Rc::new(Executable(handle.raw(), owner.core.clone(), green)), steps))
         })
     }
 
@@ -68,8 +71,12 @@ impl Graph {
     }
 
     pub fn from_capture(stream: &Stream) -> Result<Self> {
-        let replay = Replay::instantiate(stream.context(), stream.timeline.end_capture(Ok)?)?;
-        Ok(Self { context: stream.context().clone(), replay: RefCell::new(Some(replay)) })
+        let replay = Replay::instantiate(stream.owner(), stream.timeline.end_capture(Ok)?)?;
+        Ok(Self {
+            context: stream.context().clone(),
+            owner: stream.owner().clone(),
+            replay: RefCell::new(Some(replay)),
+        })
     }
 
     /// Replaces the work with a new capture. On failure the old work stays.
@@ -85,7 +92,7 @@ impl Graph {
         })?;
         let replay = match patched {
             Some(executable) => Replay::new(&self.context, executable, captured.steps),
-            None => Replay::instantiate(&self.context, captured)?,
+            None => Replay::instantiate(&self.owner, captured)?,
         };
         // It may have been destroyed during that wait.
         self.replay()?;
@@ -94,16 +101,17 @@ impl Graph {
     }
 
     fn replay(&self) -> Result<Rc<Replay>> {
+        self.owner.live_home()?;
         let replay = self.replay.borrow().clone();
         replay.ok_or_else(|| Error::driver(code::INVALID_HANDLE, "the graph has been destroyed"))
     }
 
-    pub fn context(&self) -> &Rc<Context> {
-        &self.context
+    pub fn owner(&self) -> &Rc<Context> {
+        &self.owner
     }
 
     pub fn is_destroyed(&self) -> bool {
-        self.replay.borrow().is_none() || self.context.is_destroyed()
+        self.replay.borrow().is_none() || self.owner.is_destroyed()
     }
 
     pub fn check(&self) -> Result<()> {
@@ -149,8 +157,9 @@ impl Graph {
 
 impl Drop for Executable {
     fn drop(&mut self) {
-        let (handle, core) = (self.0, self.1.clone());
+        let (handle, core, green) = (self.0, self.1.clone(), self.2.take());
         self.1.when_free(move || {
+            let _outlasts_the_graph = green;
             if let Ok(_entered) = core.enter() {
                 // SAFETY: this was its only owner. The driver keeps it until replays in flight are done.
                 _ = unsafe { api::cuGraphExecDestroy(handle) };

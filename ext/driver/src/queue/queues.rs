@@ -10,8 +10,8 @@ use super::alarms::Alarms;
 use super::room::SharedRoom;
 use super::{Stream, Timeline};
 use crate::api::{self, CUevent};
-use crate::context::{Handle, Part};
-use crate::error::{Attempt, output};
+use crate::context::{Handle, Part, Partition};
+use crate::error::{Attempt, fail, output};
 use crate::{Context, Origin, Result};
 
 pub(super) const NON_BLOCKING: u32 = CU_STREAM_NON_BLOCKING as u32;
@@ -49,7 +49,7 @@ impl Queues {
         context.parts.get_or(|| {
             let siblings = Siblings::default();
             siblings.has_blocking_streams.set(context.origin() == Origin::Foreign);
-            let default = Timeline::new(context.core.clone(), Rc::new(siblings), std::ptr::null_mut(), true);
+            let default = Timeline::new(context.core.clone(), Rc::new(siblings), std::ptr::null_mut(), true, None);
             default.siblings.timelines.borrow_mut().push(Rc::downgrade(&default));
             Self {
                 default,
@@ -72,21 +72,36 @@ impl Queues {
         &self,
         flags: u32,
         priority: i32,
+        partition: Option<Rc<Partition>>,
         adopt: impl FnOnce(Rc<Timeline>) -> Owner + 'static,
     ) -> Result<Owner> {
+        let green = partition.as_ref().map(|partition| partition.green()).transpose()?;
+        if green.is_some() && flags & NON_BLOCKING == 0 {
+            fail!(code::INVALID_VALUE, "a stream in a partition must be created with :NON_BLOCKING");
+        }
+        let green_handle = green.as_ref().map(|green| green.handle);
         let create = move || {
-            // SAFETY: the context is current, and the driver writes one handle.
-            let handle = output(|it| unsafe { api::cuStreamCreateWithPriority(it, flags, priority) });
+            // SAFETY: the context is current, the green one is kept until the stream is adopted, and the driver writes one handle.
+            let handle = output(|it| unsafe {
+                match green_handle {
+                    Some(green) => api::cuGreenCtxStreamCreate(it, green.raw(), flags, priority),
+                    None => api::cuStreamCreateWithPriority(it, flags, priority),
+                }
+            });
             handle.to(format_args!("create a stream with flags {flags:#x}")).map(Handle::new)
         };
         let (core, siblings) = (self.default.core.clone(), self.default.siblings.clone());
         self.default.core.run_occupying(create, move |handle| {
-            Ok(adopt(Timeline::new(core, siblings, handle.raw(), flags & NON_BLOCKING == 0)))
+            let timeline = Timeline::new(core, siblings, handle.raw(), flags & NON_BLOCKING == 0, partition.clone());
+            timeline.green.set(green);
+            let owner = adopt(timeline);
+            // The partition may have been destroyed during the wait.
+            partition.map(|partition| partition.green()).transpose().map(|_| owner)
         })
     }
 
     pub fn open_private(&self) -> Result<PrivateStream> {
-        self.open(NON_BLOCKING, 0, PrivateStream)
+        self.open(NON_BLOCKING, 0, None, PrivateStream)
     }
 
     /// The stream that lives in `home`, which is made on first use.

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Duration;
 
+use super::partition::PartitionQueues;
 use super::{Event, Queues, Timeline, Work};
 use crate::context::Charge;
 use crate::error::{Attempt, fail};
@@ -25,17 +26,26 @@ impl Stream {
         }
         let runtime = context.core.runtime();
         let charge = Cell::new(Some(runtime.stream_pressure.charge(runtime, 1)?));
-        let (queues, owner) = (Queues::of(context), context.clone());
-        let stream = queues.open(flags, priority.unwrap_or(0), |timeline| Self { context: owner, timeline, charge })?;
+        let (queues, owner) = (Queues::of(context.home()), context.clone());
+        let adopt = |timeline| Self { context: owner, timeline, charge };
+        let stream = queues.open(flags, priority.unwrap_or(0), context.partition.clone(), adopt)?;
         queues.list(&stream.timeline);
         Ok(stream)
     }
 
     pub fn default_of(context: &Rc<Context>) -> Self {
-        Self { context: context.clone(), timeline: Queues::of(context).default.clone(), charge: Cell::default() }
+        let timeline = PartitionQueues::of(context).map_or_else(|| &Queues::of(context).default, |it| it.default());
+        Self { context: context.clone(), timeline: timeline.clone(), charge: Cell::default() }
     }
 
+    /// The context whose memory and modules it works with.
+    #[inline]
     pub fn context(&self) -> &Rc<Context> {
+        self.context.home()
+    }
+
+    /// The context that it was made in, which may be a partition of that one.
+    pub fn owner(&self) -> &Rc<Context> {
         &self.context
     }
 
@@ -48,7 +58,7 @@ impl Stream {
     }
 
     pub fn is_default(&self) -> bool {
-        self.timeline.handle.is_null()
+        self.timeline.is_default.get()
     }
 
     pub fn is_destroyed(&self) -> bool {
@@ -67,7 +77,7 @@ impl Stream {
     pub fn synchronize(&self, timeout: Option<Duration>) -> Result<()> {
         self.timeline.enter_uncaptured("wait for the device")?;
         self.timeline.drain(timeout, || self.check())?;
-        Queues::of(&self.context).finish_wait(Some(&self.timeline))
+        Queues::of(self.context()).finish_wait(Some(&self.timeline))
     }
 
     pub fn wait_event(&self, event: &Event, flags: u32) -> Result<()> {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use sgc_loader::table::Failure;
 use smallvec::SmallVec;
 
+use super::partition::PartitionQueues;
 use super::{Queues, Ticket, Timeline};
 use crate::api::{self, CUevent};
 use crate::context::{Deadline, Task};
@@ -23,13 +24,16 @@ enum Everything {
     Unreachable,
 }
 
-pub fn synchronize(context: &Context, timeout: Option<Duration>) -> Result<()> {
-    Queues::of(context).synchronize(timeout)
+pub fn synchronize(context: &Rc<Context>, timeout: Option<Duration>) -> Result<()> {
+    match PartitionQueues::of(context) {
+        Some(partition) => partition.synchronize(context, timeout),
+        None => Queues::of(context).synchronize(timeout),
+    }
 }
 
 /// How many streams a wait for the context looks at.
-pub fn listed_streams(context: &Context) -> usize {
-    Queues::of(context).default.siblings.listed().len()
+pub fn listed_streams(context: &Rc<Context>) -> usize {
+    Queues::of(context.home()).default.siblings.listed().len()
 }
 
 impl Queues {
@@ -57,6 +61,11 @@ impl Queues {
     /// depends on them, and raises what the kernels have reported.
     #[inline]
     pub fn finish_wait(&self, waited: Option<&Timeline>) -> Result<()> {
+        self.finish_wait_for(&|timeline| waited.is_none_or(|own| own.serial == timeline.serial))
+    }
+
+    #[inline]
+    pub(super) fn finish_wait_for(&self, waited: &dyn Fn(&Timeline) -> bool) -> Result<()> {
         if self.needs_synchronize_call.get() {
             self.make_synchronize_calls()?;
         }

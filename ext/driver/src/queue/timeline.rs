@@ -10,7 +10,7 @@ use super::launches::RecentLaunches;
 use super::queues::Siblings;
 use super::room::Room;
 use crate::api::{self, CUevent, CUstream};
-use crate::context::{Core, Deadline, Entered};
+use crate::context::{Core, Deadline, Entered, Green, Partition, gate};
 use crate::error::{Attempt, fail, is_ready};
 use crate::{Error, Result, code};
 
@@ -54,10 +54,21 @@ pub(crate) struct Timeline {
     markers: RefCell<VecDeque<Marker>>,
     /// Places on other timelines, by serial, that this one already waits for.
     follows: RefCell<VecDeque<(u64, Ticket)>>,
+    /// Whether it is the default stream of a context or of a partition.
+    pub(super) is_default: Cell<bool>,
+    pub partition: Option<Rc<Partition>>,
+    /// Kept until the handle is destroyed.
+    pub(super) green: Cell<Option<Rc<Green>>>,
 }
 
 impl Timeline {
-    pub(super) fn new(core: Rc<Core>, siblings: Rc<Siblings>, handle: CUstream, blocking: bool) -> Rc<Self> {
+    pub(super) fn new(
+        core: Rc<Core>,
+        siblings: Rc<Siblings>,
+        handle: CUstream,
+        blocking: bool,
+        partition: Option<Rc<Partition>>,
+    ) -> Rc<Self> {
         if blocking && !handle.is_null() {
             siblings.has_blocking_streams.set(true);
         }
@@ -77,7 +88,15 @@ impl Timeline {
             room: Room::default(),
             siblings,
             recording: RefCell::default(),
+            is_default: Cell::new(handle.is_null()),
+            partition,
+            green: Cell::default(),
         })
+    }
+
+    /// Whether both are in the same partition, or in none.
+    pub(super) fn is_beside(&self, other: &Self) -> bool {
+        self.partition.as_ref().map(Rc::as_ptr) == other.partition.as_ref().map(Rc::as_ptr)
     }
 
     pub fn is_closed(&self) -> bool {
@@ -139,9 +158,17 @@ impl Timeline {
     pub fn enter(&self) -> Result<Entered> {
         let entered = self.core.enter()?;
         if self.closed.get() {
-            fail!(code::INVALID_HANDLE, "the stream has been destroyed");
+            return Err(self.closed_error());
         }
         Ok(entered)
+    }
+
+    #[cold]
+    fn closed_error(&self) -> Error {
+        match &self.partition {
+            Some(partition) if partition.is_destroyed() => gate::destroyed(),
+            _ => Error::driver(code::INVALID_HANDLE, "the stream has been destroyed"),
+        }
     }
 
     /// Enters for something that a capture cannot record.
@@ -311,6 +338,7 @@ impl Timeline {
         _ = abandoned.map(|recording| recording.end(self, |_| Ok(())));
         let marked = self.mark();
         self.gone.set(true);
+        let _green = self.green.take();
         let Some(_entered) = self.core.enter_unless_gone()? else { return Ok(()) };
         // SAFETY: the stream existed until now, and helpers use only private streams, which last as long as the context.
         marked.and(unsafe { api::cuStreamDestroy_v2(self.handle) }.to("destroy a stream"))

@@ -77,7 +77,7 @@ impl Use {
     /// default stream, though each context has its own; and a copy may overtake an implicit order.
     fn shares_default_order(&self, timeline: &Timeline, access: Access) -> bool {
         let both_kernels = access.user == User::Kernel && self.access.user == User::Kernel;
-        let both_default = timeline.handle.is_null() && self.timeline.handle.is_null();
+        let both_default = timeline.is_default.get() && self.timeline.is_default.get();
         (both_default && !both_kernels)
             || (access.user == User::Pointer && timeline.is_implicitly_ordered_with(&self.timeline))
     }

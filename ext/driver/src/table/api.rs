@@ -3,10 +3,12 @@
 use std::ffi::{c_char, c_int, c_void};
 
 pub use cudarc::driver::sys::{
-    CUcontext, CUdevice, CUdeviceptr, CUevent, CUfunction, CUgraph, CUgraphExec, CUmemoryPool, CUmodule, CUstream,
+    CUcontext, CUdevice, CUdeviceptr, CUevent, CUfunction, CUgraph, CUgraphExec, CUgreenCtx, CUmemoryPool, CUmodule,
+    CUstream,
 };
 use cudarc::driver::sys::{
-    CUgraphExecUpdateResultInfo, CUlaunchConfig, CUmemAccessDesc, CUmemPoolProps, CUoccupancyB2DSize, CUuuid,
+    CUdevResource, CUdevResourceDesc, CUgraphExecUpdateResultInfo, CUlaunchConfig, CUmemAccessDesc, CUmemPoolProps,
+    CUoccupancyB2DSize, CUuuid,
 };
 
 sgc_loader::entry_points! {
@@ -48,6 +50,16 @@ sgc_loader::entry_points! {
     fn cuCtxRecordEvent(context: CUcontext, event: CUevent);
     fn cuCtxEnablePeerAccess(peer: CUcontext, flags: u32);
     fn cuCtxDisablePeerAccess(peer: CUcontext);
+
+    fn cuDeviceGetDevResource(device: CUdevice, resource: *mut CUdevResource, kind: u32);
+    fn cuDevSmResourceSplitByCount(
+        groups: *mut CUdevResource, count: *mut u32, whole: *const CUdevResource, rest: *mut CUdevResource, flags: u32,
+        least: u32,
+    );
+    fn cuDevResourceGenerateDesc(description: *mut CUdevResourceDesc, resources: *mut CUdevResource, count: u32);
+    fn cuGreenCtxCreate(green: *mut CUgreenCtx, description: CUdevResourceDesc, device: CUdevice, flags: u32);
+    fn cuGreenCtxDestroy(green: CUgreenCtx);
+    fn cuGreenCtxStreamCreate(stream: *mut CUstream, green: CUgreenCtx, flags: u32, priority: c_int);
 
     fn cuMemGetInfo_v2(free: *mut usize, total: *mut usize);
     fn cuMemAlloc_v2(address: *mut CUdeviceptr, bytes: usize);

@@ -43,6 +43,7 @@ pub mod code {
     pub const NOT_SUPPORTED: u32 = 801;
     pub const STREAM_CAPTURE_UNSUPPORTED: u32 = 900;
     pub const INVALID_CLUSTER_SIZE: u32 = 912;
+    pub const INVALID_RESOURCE_CONFIGURATION: u32 = 915;
     pub const UNKNOWN: u32 = 999;
 
     /// After these, `cuda.h` says that the process must restart before it can use CUDA again.
@@ -116,6 +117,15 @@ impl Error {
     pub fn reword(mut self, reword: impl FnOnce(&str) -> String) -> Self {
         self.0.1 = reword(&self.0.1);
         self
+    }
+
+    /// Names the version of CUDA that a feature came with, if the driver has said that it lacks it.
+    #[cold]
+    pub(crate) fn needing(self, feature: &str, version: &str) -> Self {
+        match self.code() {
+            Some(code::NOT_SUPPORTED) => self.reword(|it| format!("{it}. {feature} need CUDA {version} or later")),
+            _ => self,
+        }
     }
 
     #[cold]

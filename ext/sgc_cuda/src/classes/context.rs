@@ -61,7 +61,7 @@ fn destroy(context: ContextObj) -> Result<()> {
 }
 
 fn set_limit(context: ContextObj, limit: u32, name: String, value: usize) -> Result<()> {
-    Ok(context.set_limit(limit, name, value)?)
+    Ok(context.live_home()?.set_limit(limit, name, value)?)
 }
 
 pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
@@ -70,31 +70,37 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
         .function(c"current=", |context: Option<ContextObj>| scope::replace_top(context, None, None))
         .function(c"pop_current", scope::pop)
         .function(c"limit", |name: Value| limit_code(name).and_then(|code| limit(&*scope::context()?, code, name)))
-        .method(c"limit", |context: ContextObj, name: Value| limit(&context, limit_code(name)?, name))
+        .method(c"limit", |context: ContextObj, name: Value| limit(context.live_home()?, limit_code(name)?, name))
         .method(c"push_current", |context: ContextObj| scope::push(context).map(|()| context))
         .method(c"destroy", destroy)
         .method(c"detach", |context: ContextObj| if context.detach()? { destroy(context) } else { Ok(()) })
         .method(c"destroyed?", |context: ContextObj| Ok(context.is_destroyed()))
         .method(c"primary?", |context: ContextObj| Ok(context.origin() == Origin::Primary))
+        .method(c"partition?", |context: ContextObj| Ok(context.origin() == Origin::Partition))
+        .method(c"multiprocessor_count", |context: ContextObj| Ok(context.multiprocessors()?))
         .method(c"api_version", |context: ContextObj| Ok(context.api_version()?))
         .method(c"device", |context: ContextObj| Ok(context.check().map(|()| Obj::new(context.device()))?))
         .method(c"with", with)
         .private_function(c"native_create", create)
         .private_function(c"native_stack", scope::contexts)
-        .private_function(c"native_required", || scope::context().and_then(|_| scope::current()))
-        .private_function(c"native_synchronize", |timeout: Timeout| Ok(synchronize(&*scope::context()?, timeout.0)?))
+        .private_function(c"native_required", scope::required)
+        .private_function(c"native_synchronize", |timeout: Timeout| Ok(synchronize(&scope::selected()?, timeout.0)?))
         .private(c"native_synchronize", |context: ContextObj, timeout: Timeout| Ok(synchronize(&context, timeout.0)?))
         .private(c"native_serial", |context: ContextObj| Ok(context.serial()))
         .private(c"native_ordinal", |context: ContextObj| Ok(context.device().ordinal()))
         .private(c"native_foreign?", |context: ContextObj| Ok(context.origin() == Origin::Foreign))
         .private(c"native_attach", |context: ContextObj| Ok(context.attach()?))
-        .private(c"native_flags", |context: ContextObj| Ok(context.flags()?))
+        .private(c"native_flags", |context: ContextObj| Ok(context.live_home()?.flags()?))
         .private(c"native_set_limit", set_limit)
-        .private(c"native_cache_config", |context: ContextObj| Ok(context.cache_config()?))
-        .private(c"native_set_cache_config", |context: ContextObj, config: u32| Ok(context.set_cache_config(config)?))
-        .private(c"native_enable_peer_access", |context: ContextObj, other: ContextObj, flags: u32| {
-            Ok(peer::enable(&context, &other, flags)?)
+        .private(c"native_cache_config", |context: ContextObj| Ok(context.live_home()?.cache_config()?))
+        .private(c"native_set_cache_config", |context: ContextObj, config: u32| {
+            Ok(context.live_home()?.set_cache_config(config)?)
         })
-        .private(c"native_disable_peer_access", |it: ContextObj, other: ContextObj| Ok(peer::disable(&it, &other)?));
+        .private(c"native_enable_peer_access", |context: ContextObj, other: ContextObj, flags: u32| {
+            Ok(peer::enable(context.live_home()?, other.live_home()?, flags)?)
+        })
+        .private(c"native_disable_peer_access", |it: ContextObj, other: ContextObj| {
+            Ok(peer::disable(it.live_home()?, other.live_home()?)?)
+        });
     Ok(())
 }

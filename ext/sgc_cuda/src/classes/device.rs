@@ -1,13 +1,14 @@
 //! `CUDevice`.
 
-use magnus::Value;
+use magnus::prelude::*;
+use magnus::{RArray, Value};
 use sgc_driver::{Context, Device, Region};
 
 use super::place::Place;
-use crate::convert::integer;
+use crate::convert::{integer, list};
 use crate::error::Result;
 use crate::host::runtime;
-use crate::ruby::{Define, Obj, wrapped};
+use crate::ruby::{Define, Obj, vm, wrapped};
 use crate::{Namespaces, scope};
 
 pub type DeviceObj = Obj<&'static Device>;
@@ -17,6 +18,13 @@ wrapped!(&'static Device, c"CUDevice");
 fn malloc(bytes: Value) -> Result<Obj<Place>> {
     let bytes = integer(bytes, "nbytes")?;
     Ok(Place::wrap(Region::malloc(&scope::context()?, bytes)?, None))
+}
+
+/// nil stands for the rest.
+fn partition(device: DeviceObj, counts: Value) -> Result<RArray> {
+    let count = |it: Value| (!it.is_nil()).then(|| integer(it, "a count of multiprocessors")).transpose();
+    let contexts = sgc_driver::partition(*device, &list(counts, count)?)?;
+    Ok(vm().ary_from_iter(contexts.into_iter().map(|context| Obj::new(context).value())))
 }
 
 pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
@@ -29,6 +37,7 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
         .method(c"total_mem", |device: DeviceObj| Ok(device.total_memory()?))
         .method(c"primary_context", |device: DeviceObj| Ok(Obj::new(Context::primary(*device)?)))
         .private(c"native_attribute", |device: DeviceObj, attribute: u32| Ok(device.attribute(attribute)?))
+        .private(c"native_partition", partition)
         .private(c"native_uuid", |device: DeviceObj| Ok(device.uuid()?.to_vec()))
         .private_function(
             c"native_can_access_peer?",

@@ -35,13 +35,13 @@ fn begin(context: &Rc<Context>) -> Result<StreamObj> {
 
 fn create() -> Result<Value> {
     require_block()?;
-    let stream = begin(&scope::context()?)?;
+    let stream = begin(&scope::selected()?)?;
     capture(stream, |stream| Ok(Obj::new(Graph::from_capture(stream)?)))
 }
 
 fn update(graph: GraphObj) -> Result<Value> {
     graph.check().map_err(Into::into).and_then(|()| require_block())?;
-    capture(begin(graph.context())?, |stream| Ok(graph.update(stream).map(|()| graph)?))
+    capture(begin(graph.owner())?, |stream| Ok(graph.update(stream).map(|()| graph)?))
 }
 
 pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {

@@ -18,19 +18,19 @@ wrapped!(Rc<Stream>, c"CUStream");
 
 fn create(flags: u32, priority: Value) -> Result<Value> {
     let priority = if priority.is_nil() { None } else { Some(integer(priority, "the priority")?) };
-    let stream = Obj::new(Rc::new(Stream::create(&scope::context()?, flags, priority)?));
+    let stream = Obj::new(Rc::new(Stream::create(&scope::selected()?, flags, priority)?));
     super::return_or_lend(stream.value(), || Ok(stream.destroy()?))
 }
 
 fn default() -> Result<StreamObj> {
-    let context = scope::context()?;
+    let context = scope::selected()?;
     context.check()?;
     Ok(Obj::new(Rc::new(Stream::default_of(&context))))
 }
 
 /// Yields the stream, with it and its context current.
 pub fn with(stream: StreamObj, captures: bool) -> Result<Value> {
-    scope::with(stream.value(), Obj::new(stream.context().clone()), Some(stream), None, captures)
+    scope::with(stream.value(), Obj::new(stream.owner().clone()), Some(stream), None, captures)
 }
 
 pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
@@ -40,9 +40,10 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
         .method(c"query", |stream: StreamObj| Ok(stream.query()?))
         .method(c"wait", |stream: StreamObj, other: StreamObj| Ok(stream.wait(&other).map(|()| stream)?))
         .method(c"address", |stream: StreamObj| Ok(stream.check().map(|()| stream.address())?))
-        .method(c"context", |stream: StreamObj| Ok(Obj::new(stream.context().clone())))
+        .method(c"context", |stream: StreamObj| Ok(Obj::new(stream.owner().clone())))
         .method(c"with", |stream: StreamObj| with(stream, false))
         .private_function(c"native_create", create)
+        .private_function(c"native_priority_range", || Ok(scope::context()?.priority_range()?))
         .private_function(c"native_default", default)
         .private_function(c"native_selected", scope::selected_stream)
         .private(c"native_serial", |stream: StreamObj| Ok(stream.serial()))

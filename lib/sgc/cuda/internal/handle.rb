@@ -76,6 +76,9 @@ module SGC
         Thread.handle_interrupt(ONLY_WHILE_WAITING) { finish.call(started.first) if started }
       end
 
+      # Makes the context current for the block, unless it or a partition of it is.
+      def inside(context, &) = Native.works_in?(context) ? yield : context.with(&)
+
       def check_type(value, klass, what)
         return value if klass === value # rubocop:disable Style/CaseEquality
 
