@@ -31,7 +31,7 @@ RSpec.describe "The signatures in sig/", :rbs, skip: Signatures::UNAVAILABLE do
       "CUMemoryPool#trim takes (keep = ?)" => ["trim: (?Integer keep)", "trim: (Integer keep)"],
       "CUFunction#occupancy takes (block:," => ["occupancy: (block:", "occupancy: (?block:"],
       "CUFunction#call takes" => ["?cooperative: bool) -> self", "?together: bool) -> self"],
-      "CUProgram.compile takes" => [", ?cache: bool) -> CUProgram", ") -> CUProgram"],
+      "CUProgram.compile takes" => [", ?compiler: compiler) -> CUProgram", ") -> CUProgram"],
       "CUEvent.create takes (*flags)" => ["[T] (*flags flags)", "[T] (*flags flags, ?timed: bool)"],
       "CUTimer.measure takes a block" => ["measure: (?CUStream? stream) { () -> void }", "measure: (?CUStream? stream)"]
     }

@@ -10,18 +10,18 @@ use crate::arch::Arch;
 use crate::entry::Key;
 use crate::flags::{self, Flags};
 use crate::kernels::Guesses;
-use crate::nvrtc::{Nvrtc, Unit, Verdict};
-use crate::sources::{Search, Sources};
-use crate::{CompileError, Compiled, MAX_SOURCE_BYTES, Request, headers, signatures, text};
+use crate::nvcc::{self, Nvcc};
+use crate::nvrtc::Nvrtc;
+use crate::signatures::Signatures;
+use crate::sources::{Headers, Search, Sources};
+use crate::unit::{Backend, EXPRESSION_FILE, Output, Unit, Verdict};
+use crate::whole::{self, Attempt};
+use crate::{CompileError, Compiled, Compiler, MAX_SOURCE_BYTES, Request, diagnosis, headers, signatures, text};
 
 /// What NVRTC is told that the source is called. A `#line` gives the real name, which NVRTC could take for a flag.
 const STAND_IN_NAME: &str = "sgc-program.cu";
 const DEFAULT_NAME: &[u8] = b"kernel.cu";
 const LONGEST_NAME: usize = 4096;
-const LINES_IN_MESSAGE: usize = 20;
-const OLDEST_CUB: (u32, u32) = (2, 4);
-const TOOLKIT_HEADER_STARTS: [&str; 8] =
-    ["cuda", "cooperative_groups", "cuComplex.h", "mma.h", "cub/", "thrust/", "crt/", "nv/"];
 
 pub struct Job<'a> {
     request: &'a Request,
@@ -71,8 +71,11 @@ impl<'a> Job<'a> {
         &self.arch
     }
 
-    pub fn read_inputs(&self, nvrtc: &Path) -> Inputs {
-        let toolkit_folders = headers::matching(nvrtc);
+    pub fn read_inputs(&self, compiler: &Path) -> Inputs {
+        let toolkit_folders = match self.request.compiler {
+            Compiler::Nvrtc => headers::matching(compiler),
+            Compiler::Nvcc => Vec::new(),
+        };
         let search = Search {
             in_memory: &self.headers,
             pre_includes: &self.flags.pre_includes,
@@ -81,38 +84,64 @@ impl<'a> Job<'a> {
             beside_includer: !self.flags.no_source_include,
         };
         let sources = Sources::read(&self.path, &self.source, &search);
-        Inputs { key: self.key(nvrtc, &toolkit_folders, &sources), toolkit_folders, sources }
+        Inputs { key: self.key(compiler, &toolkit_folders, &sources), toolkit_folders, sources }
     }
 
-    fn key(&self, nvrtc: &Path, toolkit_folders: &[PathBuf], sources: &Sources) -> Option<Key> {
+    fn key(&self, compiler: &Path, toolkit_folders: &[PathBuf], sources: &Sources) -> Option<Key> {
         // NVRTC reads more flags from this variable.
         if self.flags.uncacheable || env::var_os("NVRTC_APPEND_FLAGS").is_some_and(|flags| !flags.is_empty()) {
             return None;
         }
-        let library = fs::metadata(nvrtc).ok()?;
-        let library = (fs::canonicalize(nvrtc).ok()?, library.size(), library.mtime(), library.mtime_nsec());
+        let library = fs::metadata(compiler).ok()?;
+        let library = (fs::canonicalize(compiler).ok()?, library.size(), library.mtime(), library.mtime_nsec());
         let working_directory = if self.flags.debug_information { Some(env::current_dir().ok()?) } else { None };
         let target = (&self.arch, self.request.ptx_fallback, &self.request.instantiate);
         let texts = (self.name, &self.flags.list, sources.digest?);
-        let all = (env!("CARGO_PKG_VERSION"), library, toolkit_folders, working_directory, target, texts);
+        let variables = (self.request.compiler == Compiler::Nvcc).then(|| nvcc::VARIABLES.map(env::var_os));
+        let all = (env!("CARGO_PKG_VERSION"), library, toolkit_folders, working_directory, target, texts, variables);
         // Debug output quotes and delimits every part, so different inputs never read the same.
         Some(blake3::hash(format!("{all:?}").as_bytes()))
     }
 
+    /// Compiles the source as it stands, or else as a whole program.
     pub fn compile(&self, nvrtc: &Nvrtc, inputs: &Inputs) -> Result<Compiled, CompileError> {
-        let mut guesses = Guesses::default();
-        inputs.sources.user_texts().for_each(|text| guesses.add(text));
-        let (output, signatures) = signatures::compile(nvrtc, &self.unit(nvrtc, inputs)?, &guesses)?;
+        let run = Run::new(self, nvrtc, inputs)?;
+        let mut outcome = run.as_it_stands()?;
+        let (log, folders) = (&outcome.0.log, self.flags.include_folders.iter().chain(&inputs.toolkit_folders));
+        let is_hopeless =
+            inputs.sources.oversized_in(log).is_some() || diagnosis::outdated_cub(log, folders.clone()).is_some();
+        if outcome.0.verdict == Verdict::BadSource && !is_hopeless {
+            let macros = self.flags.list.iter().filter_map(|flag| flag.strip_prefix(b"-D"));
+            let asked: Vec<&[u8]> = self.request.instantiate.iter().map(String::as_bytes).chain(macros).collect();
+            let name = String::from_utf8_lossy(self.name);
+            outcome = whole::compile(&run, &inputs.sources, &name, &asked.join(&b'\n'))?.unwrap_or(outcome);
+        }
+        self.conclude(&run, outcome, |log| diagnosis::remedy(log, nvrtc.version, folders))
+    }
+
+    pub fn compile_with_nvcc(&self, nvcc: &Nvcc, inputs: &Inputs) -> Result<Compiled, CompileError> {
+        let run = Run::new(self, nvcc, inputs)?;
+        self.conclude(&run, run.as_it_stands()?, |_| None)
+    }
+
+    fn conclude(
+        &self,
+        run: &Run,
+        (output, signatures): (Output, Signatures),
+        remedy: impl FnOnce(&str) -> Option<String>,
+    ) -> Result<Compiled, CompileError> {
         let log = self.users_log(&output.log);
         match output.verdict {
             Verdict::BadFlag => {
-                return Err(CompileError::Invalid(format!("{} refused an option: {log}", nvrtc.title())));
+                return Err(CompileError::Invalid(format!("{} refused an option: {log}", run.backend.title())));
             }
             Verdict::BadSource => {
-                return Err(match inputs.sources.oversized_in(&log) {
-                    Some(file) => too_large(&format!("the included file {}", file.path.display()), file.bytes),
-                    None => CompileError::Failed { message: self.summary(&log, nvrtc, inputs), log },
-                });
+                if let Some(file) = run.inputs.sources.oversized_in(&log) {
+                    return Err(too_large(&format!("the included file {}", file.path.display()), file.bytes));
+                }
+                let mut message = diagnosis::summary(&String::from_utf8_lossy(self.name), &log);
+                message.extend(remedy(&log).map(|remedy| format!("\n{remedy}")));
+                return Err(CompileError::Failed { message, log });
             }
             Verdict::Compiled if output.ptx.is_empty() => {
                 return Err(CompileError::Invalid(format!("options {:?} give no PTX", self.request.options)));
@@ -133,73 +162,64 @@ impl<'a> Job<'a> {
         })
     }
 
-    fn unit(&self, nvrtc: &Nvrtc, inputs: &Inputs) -> Result<Unit, CompileError> {
-        let arch = self.arch.resolve(&nvrtc.supported_archs()?, self.request.ptx_fallback, &nvrtc.title())?;
-        let mut flags = vec![format!("--gpu-architecture={arch}").into_bytes()];
-        // Else NVRTC raises the stack limit of the whole process, which does nothing for this thread.
-        if !self.flags.has("modify-stack-limit") {
-            flags.push("--modify-stack-limit=false".into());
-        }
-        // Else NVRTC initialises the driver to reach its cache, and a child forked later cannot use CUDA.
-        if nvrtc.version >= (12, 9) && !self.flags.has("no-cache") {
-            flags.push("--no-cache".into());
-        }
-        flags.extend(self.flags.list.iter().cloned());
-        flags.extend(inputs.toolkit_folders.iter().map(|folder| flags::include(folder)));
-
-        // The assembler cannot read a double quote in the name of a debug file.
-        let readable = |&byte: &u8| if byte == b'"' && self.flags.debug_information { b'\'' } else { byte };
-        let line = format!("#line 1 {}\n", text::literal(&self.name.iter().map(readable).collect::<Vec<_>>()));
-        Ok(Unit {
-            path: self.path.as_os_str().as_bytes().to_vec(),
-            // Two line ends, in case the source ends in a backslash.
-            source: [line.as_bytes(), &inputs.sources.source(), b"\n\n"].concat(),
-            headers: inputs.sources.headers(),
-            flags,
-            expressions: self.request.instantiate.clone(),
-        })
-    }
-
     /// The log with the caller's names in place of those that NVRTC knows.
     fn users_log(&self, log: &str) -> String {
         let log = log.replace(&*self.path.to_string_lossy(), &String::from_utf8_lossy(self.name));
-        let rename = |line: &str| match line.strip_prefix(signatures::EXPRESSION_FILE).and_then(|l| l.split_once(')')) {
+        let rename = |line: &str| match line.strip_prefix(EXPRESSION_FILE).and_then(|l| l.split_once(')')) {
             Some((_, diagnostic)) => format!("instantiate{diagnostic}"),
             None => line.to_owned(),
         };
         log.split_inclusive('\n').map(rename).collect()
     }
+}
 
-    /// The start of the log, from its first error.
-    fn summary(&self, log: &str, nvrtc: &Nvrtc, inputs: &Inputs) -> String {
-        let is_error = |line: &str| !line.starts_with(' ') && (line.contains("error:") || line.contains("error #"));
-        let first = log.lines().position(is_error).unwrap_or(0);
-        let mut lines = log.trim_end().lines().skip(first);
-        let mut summary = format!("{} did not compile:", String::from_utf8_lossy(self.name));
-        lines.by_ref().take(LINES_IN_MESSAGE).for_each(|line| summary.extend(["\n", line]));
-        if let more @ 1.. = lines.count() {
-            summary += &format!("\n({more} more lines are in the log)");
+/// A job, with its compiler and its inputs.
+struct Run<'a> {
+    job: &'a Job<'a>,
+    backend: &'a dyn Backend,
+    inputs: &'a Inputs,
+    arch: String,
+    guesses: Guesses,
+}
+
+impl<'a> Run<'a> {
+    fn new(job: &'a Job, backend: &'a dyn Backend, inputs: &'a Inputs) -> Result<Self, CompileError> {
+        let arch = job.arch.resolve(&backend.supported_archs()?, job.request.ptx_fallback, &backend.title())?;
+        let mut guesses = Guesses::default();
+        inputs.sources.user_texts().for_each(|text| guesses.add(text));
+        Ok(Self { job, backend, inputs, arch, guesses })
+    }
+
+    fn as_it_stands(&self) -> Result<(Output, Signatures), CompileError> {
+        let (source, headers) = self.inputs.sources.edited(Vec::new());
+        self.run(&self.unit(&source, headers))
+    }
+}
+
+impl Attempt for Run<'_> {
+    fn unit(&self, source: &[u8], headers: Headers) -> Unit {
+        let job = self.job;
+        let mut flags = vec![format!("--gpu-architecture={}", self.arch).into_bytes()];
+        flags.extend(self.backend.own_flags(&job.flags));
+        flags.extend(job.flags.list.iter().cloned());
+        flags.extend(self.inputs.toolkit_folders.iter().map(|folder| flags::include(folder)));
+
+        // The assembler cannot read a double quote in the name of a debug file.
+        let readable = |&byte: &u8| if byte == b'"' && job.flags.debug_information { b'\'' } else { byte };
+        let line = format!("#line 1 {}\n", text::literal(&job.name.iter().map(readable).collect::<Vec<_>>()));
+        Unit {
+            path: job.path.as_os_str().as_bytes().to_vec(),
+            // Two line ends, in case the source ends in a backslash.
+            source: [line.as_bytes(), source, b"\n\n"].concat(),
+            headers,
+            flags,
+            expressions: job.request.instantiate.clone(),
+            symbols_only: false,
         }
-        let misses = |start: &&str| log.contains(&format!("open source file \"{start}"));
-        let cub_misses = |line: &str| line.split_once("open source file").is_some_and(|(at, _)| at.contains("cub/"));
-        let cub = || headers::cub_version(self.flags.include_folders.iter().chain(&inputs.toolkit_folders));
-        if let Some((major, minor)) = log.lines().any(cub_misses).then(cub).flatten().filter(|&it| it < OLDEST_CUB) {
-            summary += &format!(
-                "\nCUB {major}.{minor} needs host headers, which NVRTC lacks. Use CUB 2.4 or later, which comes with \
-                 CUDA 12.5, or with `pip install -U nvidia-cuda-cccl-cu12` beside NVRTC's own wheel."
-            );
-        } else if TOOLKIT_HEADER_STARTS.iter().any(misses) {
-            let wheels = match nvrtc.version.0 {
-                12 => "nvidia-cuda-runtime-cu12 nvidia-cuda-cccl-cu12 nvidia-cuda-nvcc-cu12",
-                _ => "nvidia-cuda-runtime nvidia-cuda-cccl nvidia-cuda-crt",
-            };
-            summary += &format!(
-                "\nCUDA's headers must match {}. They come with the CUDA toolkit, or with \
-                 `pip install {wheels}`.",
-                nvrtc.title()
-            );
-        }
-        summary
+    }
+
+    fn run(&self, unit: &Unit) -> Result<(Output, Signatures), CompileError> {
+        signatures::compile(self.backend, unit, &self.guesses)
     }
 }
 

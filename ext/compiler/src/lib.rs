@@ -1,4 +1,4 @@
-//! Compiles CUDA C++ with NVRTC, through a disk cache.
+//! Compiles CUDA C++ with NVRTC or nvcc, through a disk cache.
 //!
 //! Calls block and need a large stack. They may run on several threads at once, and in a forked child.
 
@@ -6,6 +6,7 @@ mod api;
 mod arch;
 mod cache;
 mod defines;
+mod diagnosis;
 mod entry;
 mod flags;
 mod headers;
@@ -13,23 +14,34 @@ mod includes;
 mod job;
 mod kernels;
 mod lexer;
+mod nvcc;
 mod nvrtc;
 mod signatures;
 mod sources;
 #[cfg(test)]
 mod testing;
 mod text;
+mod unit;
+mod whole;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use sgc_loader::toolkit::{self, Component, NotFound};
 
 use cache::Cache;
-use job::Job;
+use job::{Inputs, Job};
+use nvcc::Nvcc;
 use nvrtc::{Choice, Nvrtc};
 
 /// The most bytes that a source or a header may have.
 pub const MAX_SOURCE_BYTES: usize = 64 << 20;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Compiler {
+    #[default]
+    Nvrtc,
+    Nvcc,
+}
 
 /// What to compile, and how.
 #[derive(Clone, Debug, Default)]
@@ -47,7 +59,8 @@ pub struct Request {
     pub include_paths: Vec<PathBuf>,
     /// Each header's name, as `#include` spells it, and its text.
     pub headers: Vec<(String, Vec<u8>)>,
-    /// NVRTC's own flags.
+    pub compiler: Compiler,
+    /// The compiler's own flags.
     pub options: Vec<String>,
     /// Templates to instantiate, such as `scale<float>`.
     pub instantiate: Vec<String>,
@@ -75,6 +88,8 @@ pub struct Compiled {
 pub enum CompileError {
     #[error(transparent)]
     NotFound(#[from] NotFound),
+    #[error("{0}")]
+    NoCompiler(String),
     /// A bad argument, which the text names.
     #[error("{0}")]
     Invalid(String),
@@ -87,28 +102,36 @@ pub enum CompileError {
 pub fn compile(request: &Request) -> Result<Compiled, CompileError> {
     let job = Job::new(request)?;
     let cache = if request.cache { Cache::open() } else { None };
+    let kept = |inputs: &Inputs| cache.as_ref().zip(inputs.key).and_then(|(cache, key)| cache.read(&key));
+    let keep = |compiled: &Compiled, inputs: &Inputs, compiler: &Path| {
+        // A header may have been saved while the compiler ran.
+        if let Some((cache, key)) = cache.as_ref().zip(inputs.key)
+            && job.read_inputs(compiler).key == Some(key)
+        {
+            cache.write(&key, compiled);
+        }
+    };
+    if request.compiler == Compiler::Nvcc {
+        let nvcc = Nvcc::find()?;
+        let inputs = job.read_inputs(&nvcc.path);
+        let afresh = || job.compile_with_nvcc(&nvcc, &inputs).inspect(|compiled| keep(compiled, &inputs, &nvcc.path));
+        return kept(&inputs).map_or_else(afresh, Ok);
+    }
+
     let choice = Choice::new(job.arch(), request.driver_major);
     let expected = choice.locate()?;
     let mut inputs = job.read_inputs(&expected);
-    if let Some(hit) = cache.as_ref().zip(inputs.key).and_then(|(cache, key)| cache.read(&key)) {
+    if let Some(hit) = kept(&inputs) {
         return Ok(hit);
     }
-
     let nvrtc = Nvrtc::load(choice)?;
     if nvrtc.path() != expected {
         inputs = job.read_inputs(nvrtc.path());
-        if let Some(hit) = cache.as_ref().zip(inputs.key).and_then(|(cache, key)| cache.read(&key)) {
+        if let Some(hit) = kept(&inputs) {
             return Ok(hit);
         }
     }
-    let compiled = job.compile(&nvrtc, &inputs)?;
-    // A header may have been saved while the compiler ran.
-    if let Some((cache, key)) = cache.zip(inputs.key)
-        && job.read_inputs(nvrtc.path()).key == Some(key)
-    {
-        cache.write(&key, &compiled);
-    }
-    Ok(compiled)
+    job.compile(&nvrtc, &inputs).inspect(|compiled| keep(compiled, &inputs, nvrtc.path()))
 }
 
 /// The cache's folder, which may not exist yet. `None` when there is no home, or the folder is not safe to use.

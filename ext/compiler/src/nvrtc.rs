@@ -16,6 +16,8 @@ use sgc_loader::toolkit::{self, Component, Found, NotFound};
 use crate::CompileError;
 use crate::api::Table;
 use crate::arch::Arch;
+use crate::flags::Flags;
+use crate::unit::{Backend, Output, Unit, Verdict};
 
 const INVALID_OPTION: u32 = 5;
 const COMPILATION_ERROR: u32 = 6;
@@ -128,33 +130,6 @@ pub struct Nvrtc {
     pub version: (c_int, c_int),
 }
 
-/// One run's input.
-#[derive(Clone)]
-pub struct Unit {
-    pub path: Vec<u8>,
-    pub source: Vec<u8>,
-    pub headers: Vec<(Vec<u8>, Vec<u8>)>,
-    pub flags: Vec<Vec<u8>>,
-    pub expressions: Vec<String>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Verdict {
-    Compiled,
-    BadFlag,
-    BadSource,
-}
-
-/// One run's output. All but the log is empty unless it compiled.
-pub struct Output {
-    pub verdict: Verdict,
-    pub log: String,
-    pub ptx: Vec<u8>,
-    pub cubin: Vec<u8>,
-    /// The symbol of each expression.
-    pub symbols: Vec<Option<String>>,
-}
-
 impl Nvrtc {
     pub fn load(choice: Choice) -> Result<Self, CompileError> {
         let process = Process::current();
@@ -169,12 +144,14 @@ impl Nvrtc {
     pub fn path(&self) -> &Path {
         &self.path
     }
+}
 
-    pub fn title(&self) -> String {
+impl Backend for Nvrtc {
+    fn title(&self) -> String {
         format!("NVRTC {}.{}", self.version.0, self.version.1)
     }
 
-    pub fn supported_archs(&self) -> Result<Vec<u32>, CompileError> {
+    fn supported_archs(&self) -> Result<Vec<u32>, CompileError> {
         let mut count = 0;
         // SAFETY: it points to an integer.
         unsafe { self.api.nvrtcGetNumSupportedArchs(&mut count) }?;
@@ -184,10 +161,27 @@ impl Nvrtc {
         Ok(archs.into_iter().map(c_int::unsigned_abs).collect())
     }
 
-    pub fn run(&self, unit: &Unit) -> Result<Output, CompileError> {
+    fn own_flags(&self, callers: &Flags) -> Vec<Vec<u8>> {
+        let mut flags = Vec::new();
+        // Else NVRTC raises the stack limit of the whole process, which does nothing for this thread.
+        if !callers.has("modify-stack-limit") {
+            flags.push("--modify-stack-limit=false".into());
+        }
+        // Else NVRTC initialises the driver to reach its cache, and a child forked later cannot use CUDA.
+        if self.version >= (12, 9) && !callers.has("no-cache") {
+            flags.push("--no-cache".into());
+        }
+        flags
+    }
+
+    fn run(&self, unit: &Unit) -> Result<Output, CompileError> {
         let names = Strings::new(unit.headers.iter().map(|(name, _)| name))?;
         let texts = Strings::new(unit.headers.iter().map(|(_, text)| text))?;
-        let (flags, expressions) = (Strings::new(&unit.flags)?, Strings::new(&unit.expressions)?);
+        let shortcuts = [("--disable-warnings", true), ("--fdevice-syntax-only", self.version >= (12, 8))];
+        let shortcuts =
+            shortcuts.iter().filter(|(_, exists)| unit.symbols_only && *exists).map(|(it, _)| it.as_bytes());
+        let (flags, expressions) =
+            (Strings::new(unit.flags.iter().map(Vec::as_slice).chain(shortcuts))?, Strings::new(&unit.expressions)?);
         let (source, path) = (c_string(&unit.source)?, c_string(&unit.path)?);
         let mut program = Program { handle: ptr::null_mut(), api: self.api };
         // SAFETY: all are C strings, or arrays of them with their counts, and outlive the program.
@@ -210,7 +204,7 @@ impl Nvrtc {
                 return Err(CompileError::Failed { message, log });
             }
         };
-        let mut output = Output { verdict, log, ptx: Vec::new(), cubin: Vec::new(), symbols: Vec::new() };
+        let mut output = Output::new(verdict, log);
         if verdict == Verdict::Compiled {
             output.ptx = program.text(Table::nvrtcGetPTXSize, Table::nvrtcGetPTX)?;
             output.cubin = program.bytes(Table::nvrtcGetCUBINSize, Table::nvrtcGetCUBIN)?;

@@ -1,6 +1,6 @@
 //! Learns the parameter types of `extern "C"` kernels, whose symbols do not tell them.
 //!
-//! A probe asks NVRTC for the mangled name of a template over `decltype(kernel)`. The template is declared and never
+//! A probe asks the compiler for the mangled name of a template over `decltype(kernel)`. The template is declared and never
 //! defined, so it leaves nothing in the output. Probes for guessed names ride along with the real compile; kernels
 //! that the guess missed cost further runs of the front end.
 
@@ -8,24 +8,23 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::CompileError;
 use crate::kernels::{Guesses, is_name};
-use crate::nvrtc::{Nvrtc, Output, Unit, Verdict};
+use crate::unit::{Backend, EXPRESSION_FILE, Output, Unit, Verdict};
 
 const DECLARATION: &str = "template <class __sgc_type> __global__ void __sgc_signature();\n";
-
-/// The file in which NVRTC's log places name expressions, one to a line from line 2.
-pub const EXPRESSION_FILE: &str = "__nv_name_map";
+/// For nvcc, whose probes are in a compile of their own.
+pub const DEFINITION: &str = "template <class __sgc_type> __global__ void __sgc_signature() {}\n";
 const SCOPE_FILE: &str = "__sgc_scope";
 
 /// Each kernel's symbol and its probe's symbol.
-type Signatures = BTreeMap<String, String>;
+pub type Signatures = BTreeMap<String, String>;
 
 /// Compiles `unit`. The output is as it would be with no probes.
-pub fn compile(nvrtc: &Nvrtc, unit: &Unit, guesses: &Guesses) -> Result<(Output, Signatures), CompileError> {
+pub fn compile(backend: &dyn Backend, unit: &Unit, guesses: &Guesses) -> Result<(Output, Signatures), CompileError> {
     let names: Vec<_> = guesses.kernels.iter().cloned().collect();
-    let mut output = nvrtc.run(&with_probes(unit.clone(), &names))?;
+    let mut output = backend.run(&with_probes(unit.clone(), &names))?;
     let mut signatures = answers(output.symbols.get(unit.expressions.len()..).unwrap_or_default());
     if !names.is_empty() && (output.log.contains(EXPRESSION_FILE) || output.log.contains("__sgc_")) {
-        output = nvrtc.run(unit)?;
+        output = backend.run(unit)?;
     }
 
     let kernels = sgc_image::ptx::symbols(&output.ptx).kernels.into_iter().map(|kernel| kernel.symbol);
@@ -34,12 +33,12 @@ pub fn compile(nvrtc: &Nvrtc, unit: &Unit, guesses: &Guesses) -> Result<(Output,
     let mut rest: Vec<String> = missing(&signatures);
     if !rest.is_empty() {
         let qualified = names.iter().filter(|name| name.rsplit_once("::").is_some_and(|(_, end)| wanted.contains(end)));
-        signatures.extend(ask(nvrtc, unit, rest.into_iter().chain(qualified.cloned()).collect(), Vec::new()));
+        signatures.extend(ask(backend, unit, rest.into_iter().chain(qualified.cloned()).collect(), Vec::new()));
         rest = missing(&signatures);
     }
     if !rest.is_empty() && !guesses.namespaces.is_empty() {
         let scoped = rest.iter().map(|symbol| format!("{SCOPE_FILE}::{symbol}")).collect();
-        signatures.extend(ask(nvrtc, unit, scoped, guesses.namespaces.iter().cloned().collect()));
+        signatures.extend(ask(backend, unit, scoped, guesses.namespaces.iter().cloned().collect()));
     }
     signatures.retain(|symbol, _| wanted.contains(symbol));
     Ok((output, signatures))
@@ -58,22 +57,22 @@ fn with_probes(mut unit: Unit, names: &[String]) -> Unit {
     unit
 }
 
+pub fn is_probe(expression: &str) -> bool {
+    expression.starts_with("/*0")
+}
+
 fn answers(symbols: &[Option<String>]) -> Signatures {
     symbols.as_chunks().0.iter().filter_map(|[kernel, probe]| kernel.clone().zip(probe.clone())).collect()
 }
 
 /// Runs the front end alone, dropping the names and namespaces that it rejects until it accepts the rest.
-fn ask(nvrtc: &Nvrtc, unit: &Unit, mut names: Vec<String>, mut namespaces: Vec<String>) -> Signatures {
-    let mut unit = Unit { expressions: Vec::new(), ..unit.clone() };
-    unit.flags.push("--disable-warnings".into());
-    if nvrtc.version >= (12, 8) {
-        unit.flags.push("--fdevice-syntax-only".into());
-    }
+fn ask(backend: &dyn Backend, unit: &Unit, mut names: Vec<String>, mut namespaces: Vec<String>) -> Signatures {
+    let unit = Unit { expressions: Vec::new(), symbols_only: true, ..unit.clone() };
     while !names.is_empty() {
         let mut probed = with_probes(unit.clone(), &names);
         let directives: String = namespaces.iter().map(|name| format!("using namespace ::{name};\n")).collect();
         probed.source.extend(format!("#line 1 \"{SCOPE_FILE}\"\nnamespace {SCOPE_FILE} {{\n{directives}}}\n").bytes());
-        let Ok(output) = nvrtc.run(&probed) else { break };
+        let Ok(output) = backend.run(&probed) else { break };
         if output.verdict == Verdict::Compiled {
             return answers(&output.symbols);
         }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs::{self, Metadata};
 use std::io::ErrorKind;
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -29,7 +30,15 @@ struct UserFile {
     on_disk: bool,
     /// The includes that lead to a user's file on disk, and the path of each.
     links: Vec<(Include, PathBuf)>,
+    /// The other includes, and whether the toolkit has each.
+    foreign: Vec<(Include, bool)>,
 }
+
+/// A part of a file, and the text that takes its place. The part's line ends stay.
+pub type Edit = (Range<usize>, Vec<u8>);
+
+/// Names and texts.
+pub type Headers = Vec<(Vec<u8>, Vec<u8>)>;
 
 /// A file over the size limit. NVRTC gets an `#error` in its place, which counts only if the include is reached.
 pub struct Oversized {
@@ -76,6 +85,10 @@ impl Sources {
         while let Some(includer) = walk.pending.pop() {
             walk.follow(includer);
         }
+        // A whole program's `std` is NVIDIA's library, which it does not include by name.
+        if walk.files.iter().any(|file| memchr::memmem::find(&file.text, b"std").is_some()) {
+            walk.look_up(Path::new("cuda/std/__cccl/version.h"), None, true);
+        }
         let digest = walk.predictable.then(|| walk.hasher.finalize());
         Self { digest, files: walk.files, misread: walk.misread, oversized: walk.oversized }
     }
@@ -89,34 +102,91 @@ impl Sources {
         self.files.iter().map(|file| &file.text[..])
     }
 
-    /// The source to give NVRTC.
-    pub fn source(&self) -> Vec<u8> {
-        self.files.first().map(|file| self.linked_text(file)).unwrap_or_default()
+    pub fn user_paths(&self) -> impl Iterator<Item = &Path> {
+        self.files.iter().map(|file| &*file.path)
     }
 
-    /// The headers to give NVRTC, with their names.
-    pub fn headers(&self) -> Vec<(Vec<u8>, Vec<u8>)> {
-        let headers = self.files.iter().skip(1).filter(|file| self.misread || !file.on_disk);
+    /// Each include that leads to no file of the user's, with its file's index and whether the toolkit has it.
+    pub fn foreign_includes(&self) -> impl Iterator<Item = (usize, &Include, bool)> {
+        let files = self.files.iter().enumerate();
+        files.flat_map(|(index, file)| file.foreign.iter().map(move |(include, found)| (index, include, *found)))
+    }
+
+    /// For each file, whether it is in memory or lies beside such a file that includes it. The others may be a library's.
+    pub fn own_files(&self) -> Vec<bool> {
+        let lies_beside = |includer: &UserFile, (include, path): &(Include, PathBuf)| {
+            include.quoted && *path == folder_of(&includer.path).join(OsStr::from_bytes(&include.name))
+        };
+        let links = self.links().filter(|&(from, _, link)| lies_beside(&self.files[from], link));
+        spread(self.files.iter().map(|file| !file.on_disk).collect(), links.map(|(from, to, _)| (from, to)).collect())
+    }
+
+    pub fn has_in_memory(&self, name: &str) -> bool {
+        self.files.iter().any(|file| !file.on_disk && file.path == Path::new(name))
+    }
+
+    /// Whether an include of this name leads to a file of the user's.
+    pub fn has_on_disk(&self, name: &str) -> bool {
+        self.files.iter().flat_map(|file| &file.links).any(|(include, _)| include.name == name.as_bytes())
+    }
+
+    /// Each link, after the indexes of its two files.
+    fn links(&self) -> impl Iterator<Item = (usize, usize, &(Include, PathBuf))> {
+        let indexes: HashMap<&Path, usize> = self.user_paths().zip(0..).collect();
+        let links = self.files.iter().enumerate().flat_map(|(from, file)| file.links.iter().map(move |it| (from, it)));
+        links.filter_map(move |(from, link)| Some((from, *indexes.get(&*link.1)?, link)))
+    }
+
+    /// The source and the headers to give NVRTC, after the edits for each file.
+    pub fn edited(&self, mut edits: Vec<Vec<Edit>>) -> (Vec<u8>, Headers) {
+        edits.resize(self.files.len(), Vec::new());
+        let differs = self.files.iter().zip(&edits).map(|(file, it)| self.misread || !file.on_disk || !it.is_empty());
+        let from_memory = spread(differs.collect(), self.links().map(|(from, to, _)| (to, from)).collect());
+        for (from, _, link) in self.links().filter(|&(_, to, _)| from_memory[to]) {
+            edits[from].extend(spell_path(link));
+        }
+        let files = self.files.iter().zip(edits).enumerate().filter(|(index, _)| from_memory[*index]);
+        let mut texts = files.map(|(_, (file, edits))| {
+            let mut text = apply(&file.text, edits);
+            // NVRTC may read the file too, and then seeks its lines in this text. It crashes if the text ends first.
+            if file.on_disk {
+                text.resize(text.len() + 2 * file.text.len(), b'\n');
+            }
+            (&file.path, text)
+        });
+        let source = texts.next().map(|(_, text)| text).unwrap_or_default();
         let refusals = self.oversized.iter().enumerate();
         let refusals = refusals.map(|(index, file)| (&file.name, format!("#error {}\n", oversized_mark(index)).into()));
-        let all = headers.map(|file| (&file.path, self.linked_text(file))).chain(refusals);
-        all.map(|(name, text)| (name.as_os_str().as_bytes().to_vec(), text)).collect()
+        (source, texts.chain(refusals).map(|(name, text)| (name.as_os_str().as_bytes().to_vec(), text)).collect())
     }
+}
 
-    /// A header in memory is found by its exact name alone, so an include of a file has to spell its path.
-    fn linked_text(&self, file: &UserFile) -> Vec<u8> {
-        let (mut text, mut copied) = (Vec::new(), 0);
-        for (include, path) in file.links.iter().filter(|_| self.misread) {
-            let path = path.as_os_str().as_bytes();
-            let delimiters = [(b'"', b'"'), (b'<', b'>')].into_iter().find(|(_, close)| !path.contains(close));
-            if let Some((open, close)) = delimiters.filter(|_| text::is_one_line(path) && !path.contains(&0xFF)) {
-                text.extend([&file.text[copied..include.span.start], &[open], path, &[close]].concat());
-                copied = include.span.end;
-            }
+/// Marks all that the marked reach along these edges.
+fn spread(mut marked: Vec<bool>, edges: Vec<(usize, usize)>) -> Vec<bool> {
+    while edges.iter().filter(|&&(from, to)| marked[from] && !std::mem::replace(&mut marked[to], true)).count() > 0 {}
+    marked
+}
+
+/// A header in memory is found by its exact name alone, so an include of a file has to spell its path.
+fn spell_path((include, path): &(Include, PathBuf)) -> Option<Edit> {
+    let path = path.as_os_str().as_bytes();
+    let (open, close) = [(b'"', b'"'), (b'<', b'>')].into_iter().find(|(_, close)| !path.contains(close))?;
+    (text::is_one_line(path) && !path.contains(&0xFF))
+        .then(|| (include.span.clone(), [&[open], path, &[close]].concat()))
+}
+
+fn apply(original: &[u8], mut edits: Vec<Edit>) -> Vec<u8> {
+    edits.sort_by_key(|(span, _)| span.start);
+    let (mut text, mut copied) = (Vec::new(), 0);
+    for (span, replacement) in edits {
+        if let Some(between) = original.get(copied..span.start) {
+            text.extend([between, &replacement].concat());
+            text.extend(original[span.clone()].iter().filter(|&&byte| byte == b'\n'));
+            copied = span.end;
         }
-        text.extend(&file.text[copied..]);
-        text
     }
+    text.extend(&original[copied..]);
+    text
 }
 
 /// A file whose includes are still to be looked up.
@@ -157,8 +227,10 @@ impl Walk<'_> {
             }
             let beside = (include.quoted && self.search.beside_includer).then_some(&*includer.folder);
             let found = self.look_up(OsStr::from_bytes(&include.name).as_ref(), beside, includer.user_file.is_none());
-            if let Some((index, found)) = includer.user_file.zip(found.filter(|found| !found.in_toolkit)) {
-                self.files[index].links.push((include, found.path));
+            match (includer.user_file, found) {
+                (Some(index), Some(found)) if !found.in_toolkit => self.files[index].links.push((include, found.path)),
+                (Some(index), found) => self.files[index].foreign.push((include, found.is_some())),
+                (None, _) => {}
             }
         }
     }
@@ -234,7 +306,7 @@ impl Walk<'_> {
 
     fn add_user_file(&mut self, path: &Path, text: Vec<u8>, on_disk: bool) {
         self.note(path, &text, Some(self.files.len()));
-        self.files.push(UserFile { path: path.to_owned(), text, on_disk, links: Vec::new() });
+        self.files.push(UserFile { path: path.to_owned(), text, on_disk, links: Vec::new(), foreign: Vec::new() });
     }
 
     fn note(&mut self, path: &Path, text: &[u8], user_file: Option<usize>) {

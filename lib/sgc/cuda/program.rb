@@ -2,7 +2,7 @@
 
 module SGC
   module CU
-    # CUDA C++ compiled by NVRTC. That needs no GPU and no context.
+    # CUDA C++ compiled by NVRTC or nvcc. That needs no GPU and no context.
     #
     # @example
     #   program = CUProgram.compile("__global__ void scale(float* x, int n) {}", arch: "sm_90")
@@ -19,7 +19,8 @@ module SGC
       # @option options [Hash] :defines macros by name; nil defines one without a value
       # @option options [Array<String>] :include_paths
       # @option options [Hash{String => String}] :headers text by the name that `#include` uses
-      # @option options [Array<String>] :options raw NVRTC flags
+      # @option options [Array<String>] :options the compiler's own flags
+      # @option options [Symbol] :compiler `:nvrtc`, or `:nvcc` for an installed nvcc
       # @option options [Array<String>] :instantiate templates, like `"scale<float>"`
       # @option options [Boolean] :cache whether to use the disk cache; true by default
       # @return [CUProgram]

@@ -1,4 +1,4 @@
-use sgc_compiler::{Request, header_directories};
+use sgc_compiler::{Request, compile, header_directories};
 use sgc_loader::toolkit::{self, Component};
 
 use crate::support::*;
@@ -92,9 +92,9 @@ fn a_cub_too_old_for_nvrtc_comes_with_the_version_needed() {
         let root = tempfile::tempdir().unwrap();
         write(root.path().join("cub/version.cuh"), format!("#define CUB_VERSION {version} // a note"));
         write(root.path().join("cub/util_debug.cuh"), "#include <cstdio>");
-        failed(&Request { include_paths: vec![root.path().into()], ..request("#include <cub/util_debug.cuh>") }).0
+        compile(&Request { include_paths: vec![root.path().into()], ..request("#include <cub/util_debug.cuh>") })
     };
-    let message = advice(200_302);
+    let message = advice(200_302).unwrap_err().to_string();
     assert!(["CUB 2.3 needs", "CUB 2.4 or later", "CUDA 12.5"].iter().all(|part| message.contains(part)), "{message}");
-    assert!(!advice(200_400).contains("or later"));
+    assert!(advice(200_400).is_ok(), "a later one does without the host's header");
 }

@@ -19,6 +19,7 @@ impl Program {
         let (compiled, symbols) = runtime.run(move || {
             let compiled = sgc_compiler::compile(&request).map_err(|error| match error {
                 CompileError::NotFound(error) => Error::new(Kind::LibraryNotFound, error.to_string()),
+                CompileError::NoCompiler(message) => Error::new(Kind::LibraryNotFound, message),
                 CompileError::Invalid(message) => Error::new(Kind::Argument, message),
                 CompileError::Failed { message, log } => Error::new(Kind::Compile { code: None, log }, message),
             })?;

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use magnus::prelude::*;
 use magnus::{RArray, RHash, Value};
 use sgc_driver::Program;
-use sgc_driver::compiler::Request;
+use sgc_driver::compiler::{Compiler, Request};
 
 use crate::Namespaces;
 use crate::convert::{Bytes, FromRuby, list, wrong_type};
@@ -43,6 +43,7 @@ fn compile(fields: Value) -> Result<ProgramObj> {
         })?,
         include_paths: list(field("include_paths"), path)?,
         headers: list(field("headers"), |it| pair::<Bytes>(it).map(|(name, text)| (name, text.0)))?,
+        compiler: if field("nvcc").to_bool() { Compiler::Nvcc } else { Compiler::Nvrtc },
         options: crate::source::with_line_information(list(field("options"), String::from_ruby)?),
         instantiate: list(field("instantiate"), String::from_ruby)?,
         cache: field("cache").to_bool(),

@@ -20,13 +20,19 @@ module SGC
         private
 
         def fields(name: "kernel.cu", defines: {}, include_paths: [], headers: {}, options: [], instantiate: [],
-                   cache: true)
+                   cache: true, compiler: :nvrtc)
           {
             name: File.path(name), cache:, options: list(options), instantiate: list(instantiate),
             defines: Internal.check_type(defines, Hash, "defines:").map { |key, value| [key, define(key, value)] },
             headers: Internal.check_type(headers, Hash, "headers:").map { |key, value| [key, text(value)] },
-            include_paths: list(include_paths).map { |path| File.path(path) }
+            include_paths: list(include_paths).map { |path| File.path(path) }, nvcc: nvcc?(compiler)
           }
+        end
+
+        def nvcc?(compiler)
+          return compiler == :nvcc if %i[nvrtc nvcc].include?(compiler)
+
+          raise ArgumentError, "compiler: must be :nvrtc or :nvcc, not #{Native.describe(compiler)}"
         end
 
         def list(value) = value.is_a?(Array) ? value : [value].compact
