@@ -22,7 +22,7 @@ RSpec.describe "CUEnumerator and device memory", :nvrtc do
 
     it "raises for the lowest element that the type cannot hold" do
       expect(ints.gpu.map { _1 * 15 }.to_array(:int8).last).to eq(120)
-      expect { ints.gpu.map { _1 * 50 }.to_array(:int8) }.to raise_error(RangeError, /(?=.*:int8)(?=.*index 2\b)/m)
+      expect { ints.gpu.map { _1 * 50 }.to_array(:int8) }.to raise_error(RangeError, /:int8 cannot hold 150.*index 2\b/)
     end
 
     it "gives a selection an array of its own, however little it fills" do
@@ -32,6 +32,17 @@ RSpec.describe "CUEnumerator and device memory", :nvrtc do
         expect(kept.to_a).to eq(values.select { _1 > limit })
         expect(kept.tap(&:free)).to be_freed
       end
+    end
+
+    it "counts first where room for the whole input would be too much, unless a block has effects", :simulated do
+      stub_const("#{EnumerableHelpers::ENUMERATION}::Output::MOST_MEMORY", 0)
+      calls = CUDeviceArray.zeros(:int, 1)
+      kept = nil
+
+      expect(launches { kept = floats.gpu.select(&:positive?).to_array }).to eq(%w[ruby_select] * 2)
+      expect(kept.to_a).to eq(values.select(&:positive?))
+      floats.gpu.select { calls.atomic_add(0, 1) }.to_array
+      expect(calls.first).to eq(8)
     end
 
     it "copies an array that has no steps" do
@@ -93,6 +104,13 @@ RSpec.describe "CUEnumerator and device memory", :nvrtc do
 
       expect(enumerator.each { counts.atomic_add(_1 % 3, 1) }).to be(enumerator)
       expect(counts.to_a).to eq([1, 3, 3])
+    end
+
+    it "lets a block update the element at its own index" do
+      totals = floats
+      ints.gpu.each_with_index { |value, index| totals[index] += value }
+
+      expect(totals.to_a).to eq(values.map.with_index(1) { |value, added| value + added })
     end
 
     it "runs no later block after an earlier one has failed" do
@@ -217,6 +235,7 @@ RSpec.describe "CUEnumerator and device memory", :nvrtc do
       expect_refusal(TypeError, /use count/) { flags.sum }
       expect_refusal(ArgumentError, /comparison of true or false failed/) { flags.sort.to_a }
       expect_refusal(TypeError, /flag \? 1 : 0/) { flags.to_array(:int) }
+      expect_refusal(TypeError, /round it/) { floats.gpu.into(ints) }
       expect_refusal(TypeError, /needs pairs/) { ints.gpu.sum_by_key(3) }
       expect_refusal(TypeError, /Integer keys/) { floats.gpu.zip(ints).sum_by_key(3) }
       expect_refusal(TypeError, /map the elements first/) { ints.gpu.zip(ints).reduce(0) { |sum, (a, b)| sum + a + b } }
@@ -255,10 +274,11 @@ RSpec.describe "CUEnumerator and device memory", :nvrtc do
 
     it "loads and stores 16 bytes at a time" do
       headers = Dir["#{Subprocess::ROOT}/lib/sgc/cuda/device/*.cuh"].to_h { [File.basename(_1), File.read(_1)] }
-      ptx = CUProgram.compile(floats.gpu.map(&double).to_cuda, arch: "compute_80", headers:,
-                                                               options: "-default-device").ptx
 
-      expect(ptx).to match(/ld\.global\S*\.v4\.[fbu]32/).and match(/st\.global\S*\.v4\.[fbu]32/)
+      [floats.gpu.map(&double), floats.gpu.running_sum].each do |chain|
+        ptx = CUProgram.compile(chain.to_cuda, arch: "compute_80", headers:, options: "-default-device").ptx
+        expect(ptx).to match(/ld\.global\S*\.v4\.[fbu]32/).and match(/st\.global\S*\.v4\.[fbu]32/)
+      end
     end
   end
 

@@ -42,6 +42,20 @@ RSpec.describe "CUEnumerator, against Array", :nvrtc do
       expect(CUEnumerator.range((2**33)..(2**47)).first(2)).to eq([2**33, (2**33) + 1])
     end
 
+    it "draws the same numbers for one seed, and others in each pass" do
+      draws = [1, 1, 2].map { |seed| CUEnumerator.range(0...4, seed:).map { rand }.sort.map { [_1, rand] }.to_a }
+
+      expect(draws.uniq).to eq(draws.values_at(0, 2))
+      expect(draws.first.flatten.uniq.size).to eq(8)
+    end
+
+    it "rounds only what a block sees with precision: :single" do
+      all = array(:double, [0.1, 0.1 + 1e-12, 0.1]).gpu(precision: :single)
+
+      expect(all.map { _1 * 1 }.first).to eq([0.1].pack("f").unpack1("f"))
+      expect(all.running_sum.first(2)).to eq([0.1, 0.1 + (0.1 + 1e-12)])
+    end
+
     it "takes a view that starts between vectors, and a tensor" do
       values = array(:float, quarters(300))
 
@@ -106,6 +120,13 @@ RSpec.describe "CUEnumerator, against Array", :nvrtc do
 
     it "widens an Integer initial value for Floats" do
       expect_like_ruby(:float, [], [1.5, 4, 2.0**60]) { |all| all.inject(1, :*) }
+    end
+
+    it "refuses a block that is plainly not associative" do
+      all = array(:int, [1, 2, 3]).gpu
+
+      expect { all.reduce(0) { |sum, x| sum + (x * x) } }.to raise_error(ArgumentError, /2, 3 and 7 .* 60 .* 2706 /)
+      expect { all.map(&:to_f).scan { |a, b| (a + b) / 2 }.to_a }.to raise_error(ArgumentError, /associative/)
     end
 
     it "raises the block's error" do

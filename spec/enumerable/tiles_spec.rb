@@ -16,7 +16,7 @@ RSpec.describe "CUEnumerator's algorithms at the edges of their tiles", :nvrtc d
   end
 
   # A vector, a warp's load and a block's load.
-  def short_edges(tile) = around_edges(4, 128, tile.threads * 4)
+  def short_edges(tile) = around_edges(4, 128, 256, tile.threads * 4, tile.threads * 8)
 
   def expect_sums(size, keys, room)
     pairs = integers(size, 0...keys).zip(quarters(size))
@@ -69,7 +69,7 @@ RSpec.describe "CUEnumerator's algorithms at the edges of their tiles", :nvrtc d
   describe "with small tiles that start in reverse" do
     before do
       prefix = EnumerableHelpers::ENUMERATION.name
-      small = { COPY: tiles::Tile.new(64, 32, 3), REDUCE: tiles::Tile.new(64, 64, 70),
+      small = { COPY: tiles::Tile.new(64, 32), REDUCE: tiles::Tile.new(64, 64, 70),
                 DIGITS: tiles::Tile.new(64, 64, 2), LOOK_BACK: tiles::Tile.new(64, 64), WAITING_BYTES: 1024,
                 SORT_KEYS: tiles::Sort.new(256, 1, 8, 1), DEVICE_WARPS: 1 }
       small.each { |name, value| stub_const("#{prefix}::Tiles::#{name}", value) }
@@ -80,7 +80,10 @@ RSpec.describe "CUEnumerator's algorithms at the edges of their tiles", :nvrtc d
       end
     end
 
-    it("maps") { expect_clean(around_edges(3 * 512, 6 * 512)) { |all| all.map { _1 * 2 } } }
+    it "maps in a grid of two dimensions" do
+      stub_const("#{EnumerableHelpers::ENUMERATION}::Job::WIDEST_GRID", 3)
+      expect_clean(around_edges(3 * 512, 6 * 512)) { |all| all.map { _1 * 2 } }
+    end
 
     it("sums") { expect_clean([(70 * 1024) + 1], &:sum) }
 

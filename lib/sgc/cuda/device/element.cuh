@@ -139,7 +139,9 @@ SGC_INLINE bool holds(const double*, Integer) { return true; }
 SGC_INLINE bool holds(const double*, Float) { return true; }
 SGC_INLINE bool holds(const float*, Integer) { return true; }
 SGC_INLINE bool holds(const float* type, Float value) {
-  return !isinf(narrow(type, value)) || isinf(value);
+  // Two comparisons and no branch, since every element of a map takes this way.
+  const float infinity = __int_as_float(0x7f800000);
+  return (fabsf(narrow(type, value)) != infinity) | (fabs(value) == infinity);
 }
 SGC_INLINE bool holds(const BFloat16*, Integer) { return true; }
 SGC_INLINE bool holds(const BFloat16* type, Float value) { return stays_finite(type, value); }
@@ -156,10 +158,10 @@ SGC_INLINE Integer load(Element& e, unsigned site, Bits stored) {
   return Integer(stored);
 }
 
-// A value as a stored element.
+// A value as a stored element. An Integer that does not fit is the error's detail.
 template <class T, class V> SGC_INLINE T store(Element& e, unsigned site, V value) {
   const T* type = nullptr;
-  if (!holds(type, value)) e.raise(site, Integer(value));
+  if (!holds(type, value)) e.raise(site, V(0.5) == 0 ? Integer(value) : 0);
   return narrow(type, value);
 }
 

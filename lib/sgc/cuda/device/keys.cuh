@@ -1,11 +1,14 @@
 // Numbers as unsigned keys of the same width and order, and the passes that only read such keys.
 #pragma once
-#include "operations.cuh"
 #include "warp.cuh"
 
 namespace sgc::parallel {
 
 constexpr int digit_bits = 8, digits = 1 << digit_bits;
+
+template <class Key> __device__ unsigned digit_at(Key key, int place) {
+  return __byte_perm(sizeof key > 4 && place >= 4 ? Word(key) >> 32 : key, 0, 0x4440 + place % 4);
+}
 
 template <class Key> struct Order {
   // The sign bit of a signed type; all the other bits for a falling order.
@@ -24,9 +27,9 @@ template <class Key> struct Order {
 // An input of keys. A NaN fails but is kept: the passes that follow will move it, and must have room for it.
 template <int Threads, int Loads, int Width, class Key>
 __device__ auto keys(Run run, Index size, const Key* column, Order<Key> order, int nan_site) {
-  return fuse<Key, Threads, Loads, Width>(run, size, row(column), [=](Element&, Index index, Key bits, auto keep) {
-    if (order.is_nan(bits)) fail(run, index, nan_site);
+  return fuse<Key, Threads, Loads, Width>(run, size, row(column), [=](Element& e, Index, Key bits, auto keep) {
     keep(order.key(bits));
+    if (order.is_nan(bits)) e.raise(nan_site);
   });
 }
 
@@ -38,7 +41,7 @@ template <class Input> __device__ void count_digits(const Input& input, Index sp
   __syncthreads();
   auto count = [&](typename Input::Value key, Index) {
 #pragma unroll
-    for (int place = 0; place < places; place++) atomicAdd(&own[place * digits + (key >> place * digit_bits) % digits], 1);
+    for (int place = 0; place < places; place++) atomicAdd(own + place * digits + digit_at(key, place), 1);
   };
   input.walk(input.start(blockIdx.x, span), span, count, Ignore());
   __syncthreads();

@@ -106,7 +106,7 @@ template <class Value, class Block> struct Fold {
 
   __device__ State identity() const { return {{}, -1}; }
   __device__ State add(const State& state, const Value& value, Index index) const { return combine(state, {value, index + 1}); }
-  __device__ State advance(const State& state, const Value& value, Index index) const { return add(state, value, index); }
+  __device__ State advance(Element& e, const State& state, const Value& value) const { return add(state, value, e.index); }
   __device__ static Value value(const State& state) { return state.value; }
 
   __device__ State combine(const State& a, State b) const {
@@ -129,12 +129,11 @@ __device__ inline bool overflows(long long a, long long b) {
 // The total is a double, or a Word. A Word's partial sums wrap, which leaves every running sum that fits exact, so
 // only the last step looks for an overflow.
 template <class Total> struct RunningSum : Sum<Total> {
-  Run run;
   int overflow_site;
 
-  template <class Value> __device__ double advance(double sum, const Value& value, Index) const { return sum + value.head; }
-  template <class Value> __device__ Word advance(Word sum, const Value& value, Index index) const {
-    if (overflows(sum, value.head)) fail(run, index, overflow_site);
+  template <class Value> __device__ double advance(Element&, double sum, const Value& value) const { return sum + value.head; }
+  template <class Value> __device__ Word advance(Element& e, Word sum, const Value& value) const {
+    if (overflows(sum, value.head)) e.raise(overflow_site);
     return sum + value.head;
   }
   __device__ static Row<double> value(double sum) { return {sum}; }

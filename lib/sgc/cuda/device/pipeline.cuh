@@ -16,6 +16,11 @@ template <int...> struct Numbers {};
 template <int Count, int... Number> struct Counted : Counted<Count - 1, Count - 1, Number...> {};
 template <int... Number> struct Counted<0, Number...> : Numbers<Number...> {};
 
+// Only a thread's first failure can be the lowest. Reporting it after a loop leaves the loop more registers.
+__device__ inline void keep_first(Element& failure, const Element& e) {
+  if (e.failed() && !failure.failed()) failure = e;
+}
+
 // The end of a column that is no whole number of vectors.
 template <int Width, class T> __device__ __noinline__ Vector<T, Width> load_part(const T* from, int count) {
   Vector<T, Width> vector = {};
@@ -34,6 +39,7 @@ template <int Width, class T> __device__ Vector<T, Width> load_vector(const T* f
 template <class Result, int Threads, int Loads, int Width, class Steps, class... Stored> struct Pipeline {
   using Value = Result;
   using Neighbours = Group<Value, Width>;
+  using Columns = Counted<sizeof...(Stored)>;
   using Vectors = Row<Vector<Stored, Width>...>;
   static constexpr int threads = Threads, warps = Threads / lanes, width = Width;
   static constexpr int stride = lanes * Width, batch = stride * Loads;
@@ -50,45 +56,46 @@ template <class Result, int Threads, int Loads, int Width, class Steps, class...
   // The span is a multiple of `stride`. `take` gets each kept value with its index, and then all lanes together give
   // `visit` their groups. The first makes the leaner code.
   template <class Take, class Visit> __device__ void walk(Index first, Index span, Take take, Visit visit) const {
-    walk(first, min(first + span, size), take, visit, Counted<sizeof...(Stored)>());
+    Element failure = run.element(first);
+#pragma unroll 1
+    for (Index left = min(span, size - first); left > 0; first += batch, left -= batch)
+      walk_batch(first, min(left, Index(batch)), failure, take, visit, Columns());
+    run.report(failure);
   }
 
   template <class Take, class Visit, int... Column>
-  __device__ void walk(Index first, Index end, Take take, Visit visit, Numbers<Column...>) const {
-#pragma unroll 1
-    while (first < end) {
-      int count = min(end - first, Index(batch)), own = lane() * Width;
-      Vectors loaded[Loads];
+  __device__ void walk_batch(Index first, int count, Element& failure, Take take, Visit visit, Numbers<Column...>) const {
+    first += lane() * Width;
+    int left = count - lane() * Width;
+    Vectors loaded[Loads];
 #pragma unroll
-      for (int load = 0; load < Loads; load++)
-        loaded[load] = {load_vector<Width>(field<Column>(columns) + first + own + load * stride, count - own - load * stride)...};
+    for (int load = 0; load < Loads; load++)
+      loaded[load] = {load_vector<Width>(field<Column>(columns) + first + load * stride, left - load * stride)...};
 
-      // The steps stand in the code only once for each item, since compiling takes longer than moving the registers up.
+    // The steps stand in the code only once for each item: moving the registers up costs less than compiling more.
 #pragma unroll 1
-      for (int turn = 0; turn < Loads; turn++) {
-        Neighbours group;
-        group.first = first + own;
+    for (int done = 0; done < batch; done += stride) {
+      Neighbours group;
+      group.first = first + done;
 #pragma unroll
-        for (int item = 0; item < Width; item++) {
-          group.kept[item] = false;
-          if (own + item >= count) continue;
-          Index index = group.first + item;
-          Element e = run.element(index);
-          steps(e, index, field<Column>(loaded[0]).items[item]..., [&](const Value& value) {
-            if (e.failed()) return;
-            group.values[item] = value, group.kept[item] = true;
-            take(value, index);
-          });
-          run.report(e);
-        }
-        visit(group);
-        // The used one goes to the back, or the compiler would peel the loop.
-        Vectors used = loaded[0];
-#pragma unroll
-        for (int load = 0; load < Loads; load++) loaded[load] = load + 1 < Loads ? loaded[load + 1] : used;
-        first += stride, count -= stride;
-        if (count <= 0) break;
+      for (int item = 0; item < Width; item++) {
+        group.kept[item] = false;
+        if (item >= left - done) continue;
+        Index index = group.first + item;
+        Element e = run.element(index);
+        steps(e, index, field<Column>(loaded[0]).items[item]..., [&](const Value& value) {
+          if (e.failed()) return;
+          group.values[item] = value, group.kept[item] = true;
+          take(value, index);
+        });
+        keep_first(failure, e);
       }
+      visit(group);
+      if (Loads == 1 || done + stride >= count) break;
+      // The used one goes to the back, or the compiler would peel the loop.
+      Vectors used = loaded[0];
+#pragma unroll
+      for (int load = 0; load < Loads; load++) loaded[load] = load + 1 < Loads ? loaded[load + 1] : used;
     }
   }
 };
@@ -99,9 +106,15 @@ __device__ Pipeline<Value, Threads, Loads, Width, Steps, Stored...> fuse(Run run
   return {run, size, columns, steps};
 }
 
-// Writes each element to its own index. With no columns, it only runs the steps.
-template <class Input, class Columns> __device__ void copy(const Input& input, Index span, const Columns& out) {
-  input.walk(input.start(blockIdx.x, span), span, Ignore(), [&](const auto& group) { write(out, group); });
+// Writes each element to its own index; with no columns, it only runs the steps. A warp takes one batch, since a loop
+// would cost it more to set up than the work does. The grid has a second dimension only where the first runs out.
+template <class Input, class Out> __device__ void copy(const Input& input, const Out& out) {
+  Index first = ((Index(blockIdx.y) * gridDim.x + blockIdx.x) * Input::warps + warp()) * Input::batch;
+  if (first >= input.size) return;
+  Element failure = input.run.element(first);
+  auto visit = [&](const typename Input::Neighbours& group) { write(out, group); };
+  input.walk_batch(first, min(input.size - first, Index(Input::batch)), failure, Ignore(), visit, typename Input::Columns());
+  input.run.report(failure);
 }
 
 // Fails an element outside the steps.

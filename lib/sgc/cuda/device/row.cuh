@@ -53,6 +53,19 @@ template <class... T> __device__ void write(const Row<T*...>& columns, Index ind
   if constexpr (sizeof...(T) > 1) write(columns.rest, index, value.rest);
 }
 
+// The compiler would split a plain assignment, to share its parts with the stores of single items.
+template <class T, int Width> __device__ void store_vector(T* to, const Vector<T, Width>& vector) {
+  unsigned words[4];
+  memcpy(words, &vector, sizeof vector);
+  if constexpr (sizeof vector == 16)
+    asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(__cvta_generic_to_global(to)), "r"(words[0]), "r"(words[1]),
+                 "r"(words[2]), "r"(words[3]) : "memory");
+  else if constexpr (sizeof vector == 8 && Width > 1)
+    asm volatile("st.global.v2.b32 [%0], {%1, %2};" ::"l"(__cvta_generic_to_global(to)), "r"(words[0]), "r"(words[1]) : "memory");
+  else
+    *(Vector<T, Width>*)to = vector;
+}
+
 // The columns are aligned for vectors of this width.
 template <int Field = 0, class Columns, class Value, int Width>
 __device__ void write(const Columns& columns, const Group<Value, Width>& group) {
@@ -63,7 +76,7 @@ __device__ void write(const Columns& columns, const Group<Value, Width>& group) 
 #pragma unroll
     for (int item = 0; item < Width; item++) vector.items[item] = field<Field>(group.values[item]), whole &= group.kept[item];
     if (whole) {
-      *(decltype(vector)*)to = vector;
+      store_vector(to, vector);
     } else {
 #pragma unroll
       for (int item = 0; item < Width; item++)

@@ -30,6 +30,7 @@ __device__ void scan(const Input& input, const Operation& operation, typename Op
   });
 
   auto before = before_warp<Input::warps>(operation, total, initial, scratch, tile);
+  Element failure = input.run.element(first);
 #pragma unroll 1
   for (int turns = turn, turn = 0; turn < turns; turn++, kept >>= width) {
     Group<Row<T...>, width> results;
@@ -46,15 +47,16 @@ __device__ void scan(const Input& input, const Operation& operation, typename Op
     for (int item = 0; item < width; item++) {
       results.kept[item] = false;
       if (!(kept >> item & 1)) continue;
-      state = operation.advance(state, values.items[item], results.first + item);
       Element e = input.run.element(results.first + item);
+      state = operation.advance(e, state, values.items[item]);
       results.values[item] = convert(e, operation.value(state));
       results.kept[item] = !e.failed();
-      input.run.report(e);
+      keep_first(failure, e);
     }
     write(out, results);
     before = from_lane(state, lanes - 1);
   }
+  input.run.report(failure);
 }
 
 }

@@ -4,6 +4,7 @@
 #pragma once
 #include "keys.cuh"
 #include "look_back.cuh"
+#include "operations.cuh"
 
 namespace sgc::parallel {
 
@@ -94,9 +95,7 @@ template <int Threads, int Items, int Window, class Key, class Payload> struct S
     Index shifts[digits];
   };
 
-  __device__ unsigned digit_of(Key key) const {
-    return __byte_perm(sizeof key > 4 && place >= 4 ? Word(key) >> 32 : key, 0, 0x4440 + place % 4);
-  }
+  __device__ unsigned digit_of(Key key) const { return digit_at(key, place); }
 
   __device__ void sort(unsigned tile) const {
     __shared__ Shared shared;

@@ -1,5 +1,7 @@
 # frozen_string_literal: true
 
+require_relative "associativity"
+
 module SGC
   module Internal
     module Enumeration
@@ -44,6 +46,8 @@ module SGC
           wider = joined(type, translation.result)
           return settle(pass, block, wider) unless wider == type
 
+          # Only through an array could trying it have an effect.
+          pass.plan.known(:tried)[translation] ||= captures.any?(CU::CUDeviceArray) || Associativity.check(block, type)
           pass.captures.concat(captures)
           type
         end

@@ -7,6 +7,8 @@ module SGC
       class Job
         # A block reads these exactly, whatever the bits.
         BITS = { 1 => :int8, 2 => :int16, 4 => :int32, 8 => :int64 }.freeze
+        # Only a map of a Range can need more blocks, and then takes a second dimension.
+        WIDEST_GRID = 1 << 30
 
         def self.run(wait, seed)
           job = new(wait, seed)
@@ -29,10 +31,13 @@ module SGC
           @arrays = nil
         end
 
-        def launch(kernel, arguments, grid, wait, captures = Pass::NONE, seed = nil) # rubocop:disable Metrics/ParameterLists
+        # It appends to the arguments. Keywords and splats would cost a tenth of a small call.
+        def launch(kernel, arguments, blocks, wait, captures = Pass::NONE, seed = nil) # rubocop:disable Metrics/ParameterLists
           function = kernel.function
+          rows = (blocks + WIDEST_GRID - 1) / WIDEST_GRID
           Blocks.run(kernel.program, wait:, seed:) do |alarm|
-            function.call(*arguments.concat(alarm.arguments, captures), grid:, block: kernel.geometry.threads)
+            arguments.concat(alarm.arguments).concat(captures)
+            function.launch_kernel(rows > 1 ? WIDEST_GRID : blocks, rows, 1, kernel.threads, 1, 1, 0, nil, arguments)
           end
           @unfinished = !wait
         end

@@ -5,11 +5,12 @@ module SGC
     module Enumeration
       # One kernel's source, and its function in each context.
       class Launcher
-        attr_reader :program, :geometry
+        attr_reader :program, :geometry, :threads
 
         def initialize(program, geometry, name:, headers:, bounds:, parameters:, body:)
           @program = program
           @geometry = geometry
+          @threads = geometry.threads
           @name = name
           @headers = headers
           @text = <<~CUDA

@@ -114,7 +114,7 @@ module SGC
           def copy(pass, elements, targets = Pass::NONE)
             pass.kernel(:copy, Fields.key(elements), targets) do |source|
               source.reads(Tiles::COPY, elements, outputs: elements)
-              source.kernel(%w[pipeline.cuh], "copy(input, span, #{source.takes_row("out", elements, "*")});")
+              source.kernel(%w[pipeline.cuh], "copy(input, #{source.takes_row("out", elements, "*")});")
             end
           end
 

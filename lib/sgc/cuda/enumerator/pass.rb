@@ -110,7 +110,7 @@ module SGC
         def launch(kernel, arguments, wait = @job.wait)
           span = kernel.geometry.span(@size)
           @seed ||= job.next_seed if kernel.program.random?
-          all = (@columns + [@size, span]).concat(@offsets, arguments)
+          all = [].concat(@columns).push(@size, span).concat(@offsets).concat(arguments)
           @job.launch(kernel, all, kernel.geometry.blocks(@size, span), wait, @captures, @seed)
         end
 

@@ -74,6 +74,7 @@ module SGC
         # @overload reduce(initial, operator)
         #   @param operator [Symbol]
         # @return [Object, nil] the initial value may be left out
+        # @raise [ArgumentError] if a trial on a few numbers shows that the block is not associative
         def reduce(*arguments, &block)
           block ||= Internal.check_type(arguments.pop, Symbol, "with no block, the last argument").to_proc
           raise ArgumentError, "reduce takes one initial value, not #{arguments.size}" if arguments.size > 1

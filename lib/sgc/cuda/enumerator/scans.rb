@@ -58,7 +58,7 @@ module SGC
           pass.kernel(:running_sum, Fields.key(elements), targets) do |source|
             field, = pass.plan.fields
             site = source.site(RangeError, "the running sum does not fit in an Integer of 64 bits")
-            operation = "RunningSum<#{field.float? ? "double" : "Word"}> operation = {{}, run, #{site}};"
+            operation = "RunningSum<#{field.float? ? "double" : "Word"}> operation = {{}, #{site}};"
             finish(source, [field.native], elements, operation, 0)
           end
         end

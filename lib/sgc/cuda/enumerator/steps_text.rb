@@ -33,7 +33,8 @@ module SGC
         end
 
         def store(value, element)
-          site = (@sites ||= {})[element] ||= @program.site(RangeError, "an array of :#{element} cannot hold the value")
+          what = Fields::FLOATS.include?(element) ? "so large a number" : "%<detail>d"
+          site = (@sites ||= {})[element] ||= @program.site(RangeError, "an array of :#{element} cannot hold #{what}")
           "sgc::store<#{Blocks.storage_type(element)}>(e, #{site}, #{value})"
         end
 

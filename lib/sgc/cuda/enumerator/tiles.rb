@@ -6,9 +6,10 @@ module SGC
       # How each algorithm divides its work. These are all the numbers that there are to tune.
       module Tiles
         # `bytes` is how much a thread has in flight at once. Past `most_blocks`, each block takes a longer share.
+        # Without that, a block's share is fixed.
         Tile = Struct.new(:threads, :bytes, :most_blocks, :longest_span)
 
-        COPY = Tile.new(256, 32, 1 << 17)
+        COPY = Tile.new(256, 32)
         REDUCE = Tile.new(512, 64, 1024)
         LOOK_BACK = Tile.new(256, 64)
         # Its longest span keeps a block's counts within 32 bits.
@@ -55,11 +56,12 @@ module SGC
           @items = waiting ? items_of(waiting) : MOST_ITEMS
           @width = aligned && inputs.any? ? [VECTOR_BYTES / (inputs + outputs).max, WIDEST, @items].min : 1
           @loads = inputs.any? ? (bytes / @width / inputs.sum).clamp(1, [MOST_LOADS, @items / @width].min) : 1
+          @fixed_span = LANES * (waiting ? @items : @width * @loads)
         end
 
         # The elements that each warp takes.
         def span(size)
-          return LANES * @items unless @most_blocks
+          return @fixed_span unless @most_blocks
 
           unit = LANES * @width
           unit *= @loads if size >= unit * @loads * Tiles::DEVICE_WARPS
