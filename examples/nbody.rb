@@ -13,8 +13,7 @@ BODIES = Example.size("[BODIES]", gpu: 2048, simulated: 128)
 STEPS = 8
 REPLAYS = 12
 SOFTENING = 0.01
-# A body is a position and a velocity.
-FIELDS = 6
+Body = CUStruct.define(:Body, position: [:double, 3], velocity: [:double, 3])
 
 SOURCE = <<~CUDA
   struct Body { double position[3], velocity[3]; };
@@ -46,30 +45,32 @@ CUDA
 
 def pull_on(position, bodies)
   bodies.each_with_object([0.0] * 3) do |other, pull|
-    gap = Array.new(3) { |axis| other[axis] - position[axis] }
+    gap = Array.new(3) { |axis| other.position[axis] - position[axis] }
     strength = (SOFTENING + gap.sum { |length| length * length })**-1.5
     3.times { |axis| pull[axis] += gap[axis] * strength / BODIES }
   end
 end
 
 def advanced(body, bodies, time_step)
-  velocity = body.last(3).zip(pull_on(body.first(3), bodies)).map { |speed, pull| speed + (time_step * pull) }
-  body.first(3).zip(velocity).map { |place, speed| place + (time_step * speed) } + velocity
+  velocity = body.velocity.zip(pull_on(body.position, bodies)).map { |speed, pull| speed + (time_step * pull) }
+  Body.new(position: body.position.zip(velocity).map { |place, speed| place + (time_step * speed) }, velocity:)
 end
 
-def radius(bodies) = Math.sqrt(bodies.sum { |x, y, z| (x * x) + (y * y) + (z * z) } / bodies.size)
+def radius(bodies) = Math.sqrt(bodies.sum { |body| body.position.sum(&:abs2) } / bodies.size)
 
 random = Random.new(1)
-bodies = Array.new(BODIES) { Array.new(3) { random.rand(-1.0..1.0) } + Array.new(3) { random.rand(-0.1..0.1) } }
+bodies = Array.new(BODIES) do
+  Body.new(position: Array.new(3) { random.rand(-1.0..1.0) }, velocity: Array.new(3) { random.rand(-0.1..0.1) })
+end
 
 CUDevice.get(0).select
-kernels = CUModule.compile(SOURCE, defines: { SOFTENING: })
+kernels = CUModule.compile(SOURCE, defines: { SOFTENING: }, structs: [Body])
 advance = kernels.function("advance")
 constant = kernels.global_array("time_step", :double)
 
 # A replay starts from the last frame of the one before, and leaves a frame for each step.
-frames = Array.new(STEPS + 1) { CUDeviceArray.new(:double, BODIES * FIELDS) }
-frames.last.write(bodies.flatten)
+frames = Array.new(STEPS + 1) { CUDeviceArray.new(Body, BODIES) }
+frames.last.write(bodies)
 graph = CUGraph.capture do
   frames.first.write(frames.last)
   frames.each_cons(2) { |before, after| advance.call(before, after, BODIES, threads: BODIES, block: 64) }
@@ -85,9 +86,9 @@ REPLAYS.times do |replay|
   # Ruby follows one body through each replay, among the others as the GPU has placed them.
   followed = random.rand(BODIES)
   start = bodies[followed]
-  *history, bodies = frames.map { |frame| frame.to_a.each_slice(FIELDS).to_a }
-  gpu.concat(bodies[followed])
-  cpu.concat(history.reduce(start) { |body, others| advanced(body, others, time_step) })
+  *history, bodies = frames.map(&:to_a)
+  gpu.concat(bodies[followed].to_a.flatten)
+  cpu.concat(history.reduce(start) { |body, others| advanced(body, others, time_step) }.to_a.flatten)
   puts format("Replay %<number>2d of #{REPLAYS}: time step %<time_step>.4f, radius %<radius>.4f",
               number: replay + 1, time_step:, radius: radius(bodies))
 end

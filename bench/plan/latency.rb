@@ -7,7 +7,10 @@ module Bench
   class Latency
     include Words
 
-    def trials = [context_calls, context_objects, buffer_elements, launches, first_launches, waits, graph, allocation]
+    def trials
+      [context_calls, context_objects, buffer_elements, launches, struct_launches, first_launches, waits, graph,
+       allocation]
+    end
 
     private
 
@@ -35,6 +38,12 @@ module Bench
       latency([row("launch_kernel", ruby(:launch_kernel), cpp(:launch), at_most(1.1)),
                *grid, *call_rows("call, threads:", :call_threads),
                row_like(grid.first, "call with a CUScalar", ruby(:call_scalar), cpp(:launch))], batch: 500)
+    end
+
+    def struct_launches
+      plain = ruby(:call_grid, as: "plain arguments")
+      latency([row("call with a struct", ruby(:call_struct), plain, at_most(1.05)),
+               row("call with a struct, as a new Hash", ruby(:call_hash), plain)], batch: 500)
     end
 
     def call_rows(work, name)

@@ -14,7 +14,7 @@ module Bench
       "16 MiB" => [16 * MIB, 3], "64 MiB" => [64 * MIB, 2]
     }.freeze
 
-    def trials = [pinned_copies, *string_transfers, *copies, after_blocking_stream, conversions]
+    def trials = [pinned_copies, *string_transfers, *copies, after_blocking_stream, conversions, structs]
 
     private
 
@@ -24,6 +24,13 @@ module Bench
         row("pinned #{way}, 512 MiB", ruby(name, LARGE), cpp(name, LARGE), at_least(0.97), unit: bandwidth(LARGE))
       end
       Trial.new(rows, rounds: 7, batch: 2)
+    end
+
+    def structs
+      bytes = 24_000_000
+      plain = ruby(:upload, bytes, as: "plain bytes")
+      rows = [row("upload a million packed structs", ruby(:upload_structs, bytes), plain, at_most(1.05))]
+      Trial.new(rows, rounds: 15, batch: 5)
     end
 
     def string_transfers

@@ -5,6 +5,15 @@ require_relative "group"
 module Cases
   # Launches, and waiting for them.
   class Launches < Group
+    Saxpy = CUStruct.define(:Saxpy, a: :float, x: :pointer, y: :pointer, n: :int)
+    OF_A_STRUCT = <<~CUDA
+      struct Saxpy { float a; const float* x; float* y; int n; };
+      __global__ void saxpy(Saxpy s) {
+        int i = blockIdx.x * blockDim.x + threadIdx.x;
+        if (i < s.n) s.y[i] += s.a * s.x[i];
+      }
+    CUDA
+
     # The C++ side builds its argument list once too.
     def launch_kernel
       with_saxpy do |saxpy, x, y, stream|
@@ -32,6 +41,21 @@ module Cases
       end
     end
 
+    def call_struct
+      with_saxpy do |_, x, y, stream|
+        saxpy = of_a_struct
+        value = Saxpy.new(a: 2.0, x:, y:, n: 256)
+        clock { |left| saxpy.call(value, grid: 1, block: 256, stream:) while (left -= 1) >= 0 }
+      end
+    end
+
+    def call_hash
+      with_saxpy do |_, x, y, stream|
+        saxpy = of_a_struct
+        clock { |left| saxpy.call({ a: 2.0, x:, y:, n: 256 }, grid: 1, block: 256, stream:) while (left -= 1) >= 0 }
+      end
+    end
+
     def launch_sync = with_saxpy { |saxpy, x, y, stream| launch_and_wait(saxpy, x, y, stream, stream) }
 
     def launch_context_sync = with_saxpy { |saxpy, x, y, stream| launch_and_wait(saxpy, x, y, stream, CUContext) }
@@ -49,6 +73,8 @@ module Cases
     end
 
     private
+
+    def of_a_struct = @of_a_struct ||= CUModule.compile(OF_A_STRUCT, structs: Saxpy).function("saxpy")
 
     def with_saxpy(launches = count)
       x, y = @vectors ||= stream.with { Array.new(2) { CUDeviceArray.fill(:float, 256, 1) } }

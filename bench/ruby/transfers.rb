@@ -5,15 +5,20 @@ require_relative "group"
 module Cases
   # Copies between the host and the device, on the default stream. Each changes a byte first, and looks for it after.
   class Transfers < Group
-    def upload
+    Particle = CUStruct.define(:Particle, position: [:float, 3], mass: :float, id: :int64)
+
+    def upload(type = :uint8)
       device, host = mirrored
+      elements = CUDeviceArray.view(device, type, device.nbytes / Buffer.element_size(type))
       flip(host)
       clock do |left|
-        device.write(host) while (left -= 1) >= 0
+        elements.write(host) while (left -= 1) >= 0
         CUContext.synchronize
       end
       expect(device.last, host.getbyte(-1))
     end
+
+    def upload_structs = upload(Particle)
 
     def upload_after_blocking_stream
       device, host = mirrored

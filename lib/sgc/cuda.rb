@@ -30,7 +30,7 @@ module SGC
   # What the gem keeps to itself.
   module Internal
     {
-      Blocks: "blocks",
+      Blocks: "blocks", FieldType: "field_type", StructLayout: "struct_layout",
       CompileRequest: "compile_request", ContextFlags: "context_flags", Files: "files",
       OldLaunch: "old_launch",
       Settings: "settings", Source: "source", ThreadLocals: "thread_locals", Units: "units"
@@ -54,6 +54,7 @@ module SGC
     autoload :CUKernel, "#{__dir__}/cuda/kernel"
     autoload :CUStreamContext, "#{__dir__}/cuda/stream_context"
     autoload :CUTensor, "#{__dir__}/cuda/tensor"
+    autoload :CUStruct, "#{__dir__}/cuda/struct"
     autoload :CUTimer, "#{__dir__}/cuda/timer"
     autoload :CUTopology, "#{__dir__}/cuda/topology"
 

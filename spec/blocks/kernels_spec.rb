@@ -230,7 +230,7 @@ RSpec.describe "CUKernel", :nvrtc do
     it "refuses memory that cannot be had" do
       expect { CUKernel.launch(grid: 1, block: 1) { _1.shared(:double, 100, 100) } }.to refuse(/80000 bytes of shared/)
       expect { CUKernel.launch(grid: 1, block: 1) { _1.shared(:float, _1.x) } }.to refuse(/must be known before/)
-      expect { CUKernel.launch(grid: 1, block: 1) { _1.shared(:string, 1) } }.to refuse(/:string is no element type/)
+      expect { CUKernel.launch(grid: 1, block: 1) { _1.shared(:string, 1) } }.to refuse(/:string is no plain/)
       expect { CUKernel.launch(grid: 1, block: 1) { _1.local(:int32, 1).atomic_add(0, 1) } }.to refuse(/no atomics/)
     end
 

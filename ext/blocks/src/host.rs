@@ -37,6 +37,8 @@ pub(crate) enum Found {
         name: Rc<str>,
         shape: Passed,
     },
+    /// An array or a tensor of bytes, and the layout of its elements.
+    Compound(Box<Found>, Datum),
     Tuple(Vec<Found>),
     Complex(Vec<Found>),
     Range(Vec<Found>, bool),
@@ -142,6 +144,7 @@ impl<'a> Inquiry<'a> {
         let mut all = |parts: &[Datum]| parts.iter().map(|part| self.read(part)).collect::<Result<Vec<_>>>();
         Ok(match (tag, fields) {
             ("literal", [datum]) => Found::Literal(datum.clone()),
+            ("compound", [bytes, layout]) => Found::Compound(Box::new(self.read(bytes)?), layout.clone()),
             ("tuple", parts) => Found::Tuple(all(parts)?),
             ("complex", parts) => Found::Complex(all(parts)?),
             ("range", [Datum::Boolean(exclusive), ends @ ..]) => Found::Range(all(ends)?, *exclusive),

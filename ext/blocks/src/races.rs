@@ -15,7 +15,8 @@ pub fn check(graph: &Graph) -> Result<()> {
             node.form == Form::Load
                 && [array, offset].into_iter().zip(&node.operands).all(|(a, &b)| is_same(graph, a, b))
         };
-        let is_own_place = behind(offset).any(|node| matches!(node.form, Form::Argument { is_index: true, .. }));
+        let is_own_place =
+            behind(offset).chain(behind(array)).any(|node| matches!(node.form, Form::Argument { is_index: true, .. }));
         if !is_own_place && behind(value).any(reads_same_place) {
             let message = "elements run at once, so updating a place whose index is constant or comes from the data would \
                            lose updates; use `array.atomic_add(index, value)`, `atomic_min` or `atomic_max`";

@@ -20,9 +20,11 @@ pub enum Kind {
     Range {
         exclusive: bool,
     },
-    /// A pointer, a Tuple of sizes and a Tuple of strides.
+    /// A pointer, a Tuple of sizes and a Tuple of strides. If its elements have a layout, that follows.
     Array,
     Tensor,
+    /// A pointer to bytes, and the fields that lie there.
+    Struct,
     Thread,
     /// One of several kinds of value: an Integer that says which, and then one of each.
     Union,
@@ -122,7 +124,7 @@ impl Value {
     pub fn is_like(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Scalar(a), Self::Scalar(b)) => a.ty() == b.ty(),
-            (Self::Record(kind @ (Kind::Array | Kind::Tensor), _), Self::Record(other_kind, _)) => {
+            (Self::Record(kind @ (Kind::Array | Kind::Tensor | Kind::Struct), _), Self::Record(other_kind, _)) => {
                 kind == other_kind && self.blank() == other.blank()
             }
             (Self::Record(a, parts), Self::Record(b, others)) => a == b && parts.len() == others.len(),
@@ -165,6 +167,7 @@ impl Value {
             Self::Record(Kind::Range { .. }, _) => "range",
             Self::Record(Kind::Array, _) => "array",
             Self::Record(Kind::Tensor, _) => "tensor",
+            Self::Record(Kind::Struct, _) => "struct",
             Self::Record(Kind::Thread, _) => "thread",
             Self::Static(Static::Nil) => "nil",
             Self::Static(Static::Symbol(_)) => "symbol",
@@ -189,6 +192,7 @@ impl Value {
                 "range" => "a Range",
                 "array" => "a device array",
                 "tensor" => "a tensor",
+                "struct" => "a struct",
                 "thread" => "the thread",
                 "nil" => "nil",
                 "symbol" => "a Symbol",

@@ -5,9 +5,11 @@
 #![forbid(unsafe_code)]
 
 mod bits;
+mod float8;
 mod number;
 mod scalar;
 
 pub use bits::{load, store};
+pub use float8::Float8;
 pub use number::{Misfit, Number};
 pub use scalar::Scalar;

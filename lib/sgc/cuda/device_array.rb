@@ -40,7 +40,7 @@ module SGC
         # @return [CUDeviceArray]
         def fill(type, size, value, memory: :device, allocator: nil)
           # Refuses a bad value before anything is allocated.
-          CUScalar.new(type, value)
+          Native.check_element(type, value)
           new(type, size, memory:, allocator:).fill(value)
         end
 
@@ -163,7 +163,12 @@ module SGC
       # @param precision [:double, :single] of the blocks' Floats
       # @param seed [Integer, nil] for `rand` in the blocks
       # @return [CUEnumerator] whose blocks run on the GPU
-      def gpu(precision: :double, seed: nil) = CUEnumerator.__send__(:over, self, precision, seed)
+      def gpu(precision: :double, seed: nil)
+        return CUEnumerator.__send__(:over, self, precision, seed) unless Internal::FieldType.compound?(type)
+        return CUEnumerator.range(0...size, precision:, seed:).map { |index| self[index] } if type.is_a?(Symbol)
+
+        raise TypeError, "an array of structs has no gpu; use CUEnumerator.range(0...a.size).map { a[_1].field }"
+      end
 
       # Reads the elements a chunk at a time, so Enumerable's methods run on the CPU. {#gpu} has those that do not.
       #

@@ -51,7 +51,7 @@ module SGC
           arch = options.delete(:arch)
           own = "sm_#{CUContext.device.arch_version / 10}"
           program = Internal::CompileRequest.compile(source, arch || own, options, ptx_fallback: !arch, directory:)
-          new.__send__(:native_load_program, program)
+          new.__send__(:load_program, program)
         end
       end
 
@@ -84,7 +84,7 @@ module SGC
       def load_data(image)
         Internal.check_type(image, String, "the image")
         Internal.check_size(image.bytesize, MAX_IMAGE_BYTES, "the image", CUInvalidImageError)
-        native_load(image).tap { @functions = nil }
+        native_load(image).tap { @functions = @structs = nil }
       end
 
       # @param name [String, Symbol]
@@ -93,7 +93,7 @@ module SGC
       def function(name)
         found = native_function(name)
         # One object for each kernel, because old-style launches keep their settings in it.
-        (@functions ||= {})[found] ||= found
+        (@functions ||= {})[found] ||= with_structs(found)
       end
 
       # @param name [String, Symbol]
@@ -115,6 +115,19 @@ module SGC
       end
 
       private
+
+      def load_program(program)
+        @structs = program.instance_variable_get(:@structs)
+        native_load_program(program)
+      end
+
+      # A launch looks here for the type of a Hash.
+      def with_structs(function)
+        return function unless @structs&.any?
+
+        types = Internal::StructLayout.by_parameter(@structs, function.__send__(:native_parameter_types))
+        function.tap { _1.instance_variable_set(:@structs, types) }
+      end
 
       def details = loaded? ? Internal.list(function_names) : "not loaded"
     end

@@ -42,7 +42,7 @@ module SGC
       #   @return [String]
 
       # @return [CUModule] loaded in the current context
-      def load = CUModule.new.__send__(:native_load_program, self)
+      def load = CUModule.new.__send__(:load_program, self)
 
       private
 

@@ -119,7 +119,11 @@ module SGC
 
       # @param value [Numeric, Boolean]
       # @return [self]
-      def fill(value) = tap { Native.fill_tensor(self, value) }
+      def fill(value)
+        return tap { Native.fill_tensor(self, value) } unless Internal::FieldType.compound?(type)
+
+        tap { assign(context.with { CUDeviceArray.fill(type, 1, value) }.reshape([])) }
+      end
 
       # @param shape [Array<Integer>] of which one may be -1, for whatever is left
       # @return [CUTensor] a view of the same elements, in the same order

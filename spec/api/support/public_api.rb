@@ -72,7 +72,9 @@ module PublicApi
     end
 
     # Ruby gives a Struct class methods that differ between versions.
-    def class_methods(scope) = scope < Struct ? {} : constructor(scope).merge(own_methods(scope.singleton_class))
+    def class_methods(scope)
+      scope.respond_to?(:members) ? {} : constructor(scope).merge(own_methods(scope.singleton_class))
+    end
 
     def constructor(scope)
       return {} unless scope.respond_to?(:new) && scope.private_method_defined?(:initialize, false)

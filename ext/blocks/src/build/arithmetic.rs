@@ -214,6 +214,7 @@ fn folded(name: &str, operands: &[Operand]) -> Option<Operand> {
             "sgc::power" => Integer(a.checked_pow(count(b)?)?),
             "sgc::shift_left" => Integer(a.checked_mul(2_i64.checked_pow(count(b)?)?)?),
             "sgc::shift_right" => Integer(a.checked_shr(count(b)?)?),
+            "sgc::is_outside" => Boolean(a < 0 || a >= b),
             "sgc::from_start" => Integer(if a < 0 { a.checked_add(b)? } else { a }),
             _ => return None,
         },

@@ -121,6 +121,10 @@ impl Builder<'_, '_> {
             Found::Tuple(parts) => Value::tuple(all(parts)?),
             Found::Complex(parts) => Value::Record(Kind::Complex, all(parts)?),
             Found::Range(ends, exclusive) => Value::Record(Kind::Range { exclusive: *exclusive }, all(ends)?),
+            Found::Compound(bytes, layout) => match self.import(bytes)? {
+                Value::Record(kind, parts) => Value::Record(kind, [parts, vec![self.literal(layout)?]].concat()),
+                _ => return Err(Error::malformed("an array").into()),
+            },
             Found::Literal(literal) => self.literal(literal)?,
             Found::Passed { number, name, shape } => self.passed(*number, name, *shape),
             Found::Routine(routine) => Value::Static(Static::Closure(Closure { routine: routine.clone(), home: None })),

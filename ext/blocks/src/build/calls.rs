@@ -5,7 +5,7 @@ use super::{Builder, Step, Stop};
 use crate::Datum;
 use crate::graph::{End, Operand, Ty};
 use crate::host::{Method, Routine};
-use crate::value::{Closure, NIL, Static, Value};
+use crate::value::{Closure, Kind, NIL, Static, Value};
 
 const MIXED_ADVICE: &str = "this value is an Integer on one path and a Float on another; write `0.0` for `0`, as in \
                             `total = 0.0` or `sum(0.0)`, or call `to_f` or `to_i` first";
@@ -69,12 +69,21 @@ impl Builder<'_, '_> {
 
     /// The calls whose meaning the receiver's type settles.
     fn without_a_method(&mut self, receiver: &Value, name: &str, arguments: &Arguments) -> Step<Option<Value>> {
+        let is_core = self.frames.last().is_some_and(|frame| frame.is_core());
         let is_plain = !matches!(receiver, Value::Static(Static::Object(_)));
         Ok(Some(match (receiver, name, &arguments.values[..]) {
             (Value::Static(Static::Closure(closure)), "call" | "[]" | "yield" | "===", _) => {
                 self.invoke(closure, Entry::Call, arguments.clone())?
             }
             (Value::Static(Static::Symbol(_)), "call", _) => self.call_block(receiver, arguments.clone())?,
+            (Value::Record(Kind::Struct, _), _, values) if !is_core && !matches!(name, "nil?" | "!") => {
+                let field = Value::Static(Static::Symbol(name.strip_suffix('=').unwrap_or(name).into()));
+                let accessor = vec![Datum::symbol("struct"), Datum::symbol("field"), Datum::Nil];
+                let Method::Written(routine) = self.known.inquiry.method("method_for", accessor)? else {
+                    return Ok(None);
+                };
+                self.enter(routine, receiver, [&[field], values].concat().into())?
+            }
             (_, "!", []) if is_plain => {
                 let truth = self.truth(receiver);
                 self.not(truth).into()
@@ -82,7 +91,7 @@ impl Builder<'_, '_> {
             (_, "nil?", []) if is_plain => self.is_nil(receiver).into(),
             (_, "+" | "-" | "*" | "/", [other]) if receiver.is_mixed_number() || other.is_mixed_number() => {
                 let is_whole = |it: &Value| it.is_mixed_number() || it.ty() == Some(Ty::Integer);
-                if name == "/" && is_whole(receiver) && is_whole(other) && !self.frame().is_core() {
+                if name == "/" && is_whole(receiver) && is_whole(other) && !is_core {
                     return Err(self.refusal(format!("`/` would round down on some paths alone: {MIXED_ADVICE}")));
                 }
                 // Beside a Float it counts as one, which spares a branch.

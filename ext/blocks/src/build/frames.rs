@@ -174,6 +174,9 @@ impl Builder<'_, '_> {
         let is_tuple = |it: &Value| matches!(it, Value::Record(Kind::Tuple, _));
         match value {
             Value::Record(Kind::Tuple, elements) => Ok(elements.clone()),
+            Value::Record(Kind::Array, _) => {
+                Err(self.refusal("a device array or an array field cannot be taken apart; index it, or use `to_a`"))
+            }
             Value::Static(Static::Object(_)) => {
                 Err(self.refusal(format!("{} cannot be taken apart", value.description())))
             }

@@ -34,6 +34,13 @@ impl Builder<'_, '_> {
             }
             ("__exclusive?", [Record(Kind::Range { exclusive }, _)]) => Value::boolean(*exclusive),
             ("__complex", parts) => Record(Kind::Complex, parts.to_vec()),
+            ("__array", parts) => Record(Kind::Array, parts.to_vec()),
+            ("__struct", parts) => Record(Kind::Struct, parts.to_vec()),
+            ("__at", [Scalar(bytes), Scalar(offset), ty]) => {
+                let element = ty.symbol().and_then(|name| scalar(name)).ok_or_else(|| Error::malformed("a field"))?;
+                let function = format!("sgc::at<{}>", crate::storage_name(element));
+                self.compute(Ty::Pointer(element), &function, &[*bytes, *offset]).into()
+            }
             ("__checks?", []) => Value::boolean(self.request.checks),
             ("__known", [value, Value::Static(Static::Text(what))]) => Value::integer(self.known_integer(value, what)?),
             ("__refuse", [Value::Static(Static::Text(message))]) => return Err(self.refusal(&**message)),
@@ -99,7 +106,7 @@ impl Builder<'_, '_> {
             Found::Literal(Datum::Symbol(name)) => scalar(&name),
             _ => None,
         };
-        let element = element.ok_or_else(|| self.refusal(format!(":{name} is no element type")))?;
+        let element = element.ok_or_else(|| self.refusal(format!(":{name} is no plain element type")))?;
         let sizes: Vec<_> = shape.iter().map(|size| self.known_integer(size, "a size")).collect::<Step<_>>()?;
         if sizes.is_empty() || sizes.iter().any(|&size| size < 1) {
             return Err(self.refusal(format!("each size must be at least 1, and there must be one, not {sizes:?}")));

@@ -39,7 +39,7 @@ fn fields(graph: &Graph) -> Vec<Field> {
     let writers = graph.nodes.iter().filter(|node| matches!(node.form, Form::Store(_) | Form::Effect(_)));
     let pointers =
         writers.flat_map(|node| node.operands.iter().copied().filter(|it| matches!(it.ty(), Ty::Pointer(_))));
-    let written = graph.sources(pointers, |node| node.form == Form::Merge);
+    let written = graph.sources(pointers, |node| matches!(node.ty, Ty::Pointer(_)));
     let mut captures: Vec<_> = graph.captures.iter().enumerate().collect();
     captures.sort_by_key(|(_, capture)| capture.number);
     let field = |(index, capture): (usize, &crate::graph::Capture)| {

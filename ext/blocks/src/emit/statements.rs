@@ -209,6 +209,14 @@ impl Writer<'_> {
                 format!("if ({}) {}", expressions.operand(node.operands[0]), self.raising(*site, Operand::Integer(0)))
             }
             _ if node.ty == Ty::Nothing => format!("{};", expressions.definition(id)),
+            (_, Home::Here) if matches!(node.ty, Ty::Pointer(_)) => {
+                format!(
+                    "{} const {} = {};",
+                    register_name(node.ty),
+                    expressions.variable(id),
+                    expressions.definition(id)
+                )
+            }
             (_, Home::Top) => format!("{} = {};", expressions.variable(id), expressions.definition(id)),
             _ => format!(
                 "const {} {} = {};",

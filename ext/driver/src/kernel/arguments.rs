@@ -22,6 +22,8 @@ pub enum Argument<'a> {
     /// Memory, with its element type if it has one.
     Memory(&'a Region, Option<Scalar>),
     Bytes(&'a [u8]),
+    /// A struct's bytes, and the memory that its pointers lead to.
+    Struct(&'a [u8], &'a [Region]),
     Lanes(&'a [Number]),
     /// Bits whose type the program has stated.
     Exact(Scalar, u64),
@@ -144,6 +146,13 @@ impl<'a> Arguments<'a> {
         converted.map_err(|error| self.name_argument(error))
     }
 
+    /// For an error in making the next argument.
+    #[cold]
+    pub fn about_next(&mut self, error: Error) -> Error {
+        self.given += 1;
+        self.name_argument(error)
+    }
+
     #[cold]
     fn name_argument(&self, error: Error) -> Error {
         error.reword(|cause| format!("argument {} of {}: {cause}", self.given, self.function.signature()))
@@ -198,6 +207,13 @@ impl<'a> Arguments<'a> {
                 }
                 slot.copy_from_slice(bytes);
             }
+            (Takes::Bytes | Takes::BytesOrEnum | Takes::Unknown, Argument::Struct(bytes, memory)) => {
+                if bytes.len() != size {
+                    fail!(Argument, "expected a struct of {size} bytes, not of {}", bytes.len());
+                }
+                slot.copy_from_slice(bytes);
+                memory.iter().try_for_each(|region| self.use_memory(region, true).map(drop))?;
+            }
             (Takes::Vector(base, lanes), Argument::Lanes(numbers)) => {
                 if numbers.len() != lanes {
                     fail!(Argument, "expected an Array of {lanes} numbers, not of {}", numbers.len());
@@ -243,7 +259,7 @@ fn expectation(parameter: &Parameter) -> String {
         Takes::Word if size == 8 => "an Integer, a device array, a CUDevicePtr, a pinned Buffer or nil".into(),
         Takes::Scalar(_) | Takes::Enum | Takes::Word => "an Integer".into(),
         Takes::Vector(_, lanes) => format!("an Array of {lanes} numbers or a String of {size} bytes"),
-        Takes::Bytes | Takes::BytesOrEnum => format!("a String of {size} bytes"),
+        Takes::Bytes | Takes::BytesOrEnum => format!("a String of {size} bytes or a CUStruct"),
         Takes::Unknown => format!("a value of {size} bytes"),
     }
 }
@@ -256,6 +272,7 @@ fn mismatch(expected: &str, argument: &Argument) -> Error {
         Argument::Null => "nil".into(),
         Argument::Memory(region, _) => format!("{} memory", if region.is_host() { "host" } else { "device" }),
         Argument::Bytes(_) => "a String".into(),
+        Argument::Struct(..) => "a struct".into(),
         Argument::Lanes(_) => "an Array".into(),
         Argument::Exact(scalar, _) => format!("a CUScalar of {} bytes", scalar.size()),
         Argument::Unusable(description) => (*description).into(),

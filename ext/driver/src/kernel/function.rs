@@ -116,6 +116,11 @@ impl Function {
             .collect()
     }
 
+    /// As the source spells them, where that is known.
+    pub fn parameter_types(&self) -> Vec<String> {
+        self.parameters.iter().flatten().map(|it| it.spelling.clone()).collect()
+    }
+
     pub fn parameter_count(&self) -> Option<usize> {
         self.parameters.as_ref().map(Vec::len)
     }

@@ -121,7 +121,7 @@ impl Alarm for Report {
     }
 
     fn answer(&self) -> sgc_driver::Result<()> {
-        let [record, flag] = [&self.record, &self.flag].map(|it| Place::wrap(it.0.clone(), Some(it.1)).value());
+        let [record, flag] = [&self.record, &self.flag].map(|it| Place::wrap(it.0.clone(), Some(it.1.into())).value());
         let blocks = host::internal().const_get::<_, Value>("Blocks");
         blocks
             .and_then(|it| it.funcall::<_, _, Value>("answer", (record, flag)))

@@ -43,7 +43,7 @@ pub fn bind(function: FunctionObj, arguments: &[Value]) -> Result<Obj<Bound>> {
 #[inline(always)]
 fn call(bound: Obj<Bound>, values: &[Value]) -> Result<Obj<Bound>> {
     let stream = if bound.stream.is_some() { bound.stream.clone() } else { scope::stream()? };
-    launch(&bound.function, &bound.shape, stream.as_deref(), values).map(|()| bound)
+    launch(bound.function, &bound.shape, stream.as_deref(), values).map(|()| bound)
 }
 
 pub fn init(function_class: RClass) -> Result<(), magnus::Error> {

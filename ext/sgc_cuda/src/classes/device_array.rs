@@ -8,9 +8,10 @@ use sgc_driver::generate::{Interval, Target};
 use sgc_driver::{Allocator, Region};
 use sgc_element::{Number, Scalar};
 
-use super::element_type::ElementType;
+use super::compounds;
+use super::element_type::{Element, ElementType};
 use super::memory_pool::PoolHandle;
-use super::place::{Elements, Place, classes};
+use super::place::{AnyElements, Place, classes};
 use crate::convert::{FromRuby, describe, size};
 use crate::error::{Result, fail};
 use crate::ruby::raw::{self, Name};
@@ -60,13 +61,14 @@ fn build(
     let (context, stream) = (scope::context()?, scope::stream()?);
     let target =
         Target { context: &context, element: element.scalar, count, allocator: &allocator, stream: stream.as_deref() };
-    Ok(Obj::of_class(class, Place { region: make(&target)?, element: Some(element) }))
+    Ok(Obj::of_class(class, Place { region: make(&target)?, element: Some(element.into()) }))
 }
 
-fn create(class: RClass, element: ElementType, count: Value, memory: Value, allocator: Value) -> Result<Obj<Place>> {
-    build(class, element, [count, memory, allocator], |it| {
-        Region::array(it.context, it.count * element.width(), it.allocator, it.stream)
-    })
+fn create(class: RClass, element: Element, count: Value, memory: Value, allocator: Value) -> Result<Obj<Place>> {
+    let bytes = size(count, element.width() as usize, "the size")? * element.width();
+    let (allocator, context) = (choose_allocator(memory, allocator)?, scope::context()?);
+    let region = Region::array(&context, bytes, &allocator, scope::stream()?.as_deref())?;
+    Ok(Obj::of_class(class, Place { region, element: Some(element) }))
 }
 
 fn check_holds_numbers(element: ElementType) -> Result<()> {
@@ -107,7 +109,7 @@ fn random(
 }
 
 /// An element, as an Array would give it, or else a view.
-fn get(array: Elements, arguments: &[Value]) -> Result<Value> {
+fn get(array: AnyElements, arguments: &[Value]) -> Result<Value> {
     let (region, width) = (&array.place.region, array.element.width());
     let index = match *arguments {
         [index] if Integer::from_value(index).is_some() => raw::fixnum(index).unwrap_or(i64::MAX),
@@ -116,15 +118,19 @@ fn get(array: Elements, arguments: &[Value]) -> Result<Value> {
     region.check()?;
     let position = if index < 0 { array.len().checked_add_signed(index) } else { Some(index as u64) };
     let Some(position) = position.filter(|&position| position < array.len()) else { return Ok(raw::nil()) };
-    let bits = region.read_scalar(position * width, width, scope::stream()?.as_deref())?;
-    Ok(array.element.decode(bits))
+    match array.element {
+        Element::Plain(it) => {
+            Ok(it.decode(region.read_scalar(position * width, width, scope::stream()?.as_deref())?))
+        }
+        Element::Compound(layout) => compounds::get(layout, region, position),
+    }
 }
 
-fn shortened(array: Elements, count: u64) -> Result<Obj<Place>> {
+fn shortened(array: AnyElements, count: u64) -> Result<Obj<Place>> {
     Ok(Place::wrap(array.place.region.shortened(count.saturating_mul(array.element.width()))?, Some(array.element)))
 }
 
-fn is_in_current_context(array: Elements) -> Result<bool> {
+fn is_in_current_context(array: AnyElements) -> Result<bool> {
     let (own, current) = (array.place.region.context(), scope::current()?);
     Ok(own.zip(current).is_some_and(|(own, current)| Rc::ptr_eq(own, &current)))
 }

@@ -148,8 +148,8 @@ fn borrow<T: 'static>(
     keep: impl FnOnce() -> T,
 ) -> Result<Obj<Place>> {
     let (address, count) = (integer(first, "the address")?, size(count, element.scalar.size(), "the extent")?);
-    place::check_alignment(address, element)?;
-    Ok(Place::wrap(Region::borrowed(&scope::context()?, address, count * element.width(), keep)?, Some(element)))
+    place::check_alignment(address, element.into())?;
+    Ok(Place::wrap(Region::borrowed(&scope::context()?, address, count * element.width(), keep)?, Some(element.into())))
 }
 
 fn import(first: Value, element: ElementType, count: Value, address: Value) -> Result<Obj<Place>> {

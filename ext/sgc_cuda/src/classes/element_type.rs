@@ -4,6 +4,7 @@ use magnus::Value;
 use magnus::prelude::*;
 use sgc_element::{Number, Scalar};
 
+use super::layout::{self, Layout};
 use crate::convert::{FromRuby, describe, from_number, wrong_type};
 use crate::error::{Result, fail};
 use crate::ruby::raw::{self, Name};
@@ -88,10 +89,84 @@ impl FromRuby for ElementType {
         if let Some(found) = Self::find(|name, _| name.is(value)).or_else(|| Self::find(|_, it| is_other_name_of(it))) {
             return Ok(found);
         }
-        if magnus::Symbol::from_value(value).is_none() {
-            return Err(wrong_type(value, "a Symbol that names an element type"));
+        if let Some(layout) = Layout::of(value) {
+            return Err(not_plain(layout));
         }
-        let names: Vec<_> = TYPES.iter().chain(&OTHER_NAMES).map(|(name, _)| format!(":{}", name.text())).collect();
+        if magnus::Symbol::from_value(value).is_none() {
+            return Err(wrong_type(value, "a Symbol that names an element type, or a CUStruct type"));
+        }
+        let names: Vec<_> = TYPES
+            .iter()
+            .chain(&OTHER_NAMES)
+            .map(|it| &it.0)
+            .chain(layout::names())
+            .map(|name| format!(":{}", name.text()))
+            .collect();
         fail!(Argument, "unknown element type {}; the valid ones are {}", describe(value), names.join(", "))
+    }
+}
+
+#[cold]
+pub fn not_plain(layout: &Layout) -> crate::error::Error {
+    let message = format!(
+        "this needs elements that are integers, booleans or floats of 16 bits or more, not {}",
+        layout.to_ruby().inspect()
+    );
+    sgc_driver::Error::new(sgc_driver::Kind::Type, message).into()
+}
+
+/// Any element type, for what only moves elements or can convert them all.
+#[derive(Clone, Copy)]
+pub enum Element {
+    Plain(ElementType),
+    Compound(&'static Layout),
+}
+
+impl Element {
+    #[inline(always)]
+    pub fn width(self) -> u64 {
+        match self {
+            Self::Plain(plain) => plain.width(),
+            Self::Compound(layout) => layout.size() as u64,
+        }
+    }
+
+    pub fn alignment(self) -> u64 {
+        if let Self::Compound(layout) = self { layout.alignment() as u64 } else { self.width() }
+    }
+
+    #[inline(always)]
+    pub fn to_ruby(self) -> Value {
+        match self {
+            Self::Plain(plain) => plain.name.symbol(),
+            Self::Compound(layout) => layout.to_ruby(),
+        }
+    }
+
+    /// Several names can stand for one type.
+    #[inline(always)]
+    pub fn is_same(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::Plain(a), Self::Plain(b)) => a.scalar == b.scalar,
+            (Self::Compound(a), Self::Compound(b)) => a == b,
+            _ => false,
+        }
+    }
+}
+
+impl From<ElementType> for Element {
+    #[inline(always)]
+    fn from(plain: ElementType) -> Self {
+        Self::Plain(plain)
+    }
+}
+
+impl FromRuby for Element {
+    #[inline]
+    fn from_ruby(value: Value) -> Result<Self> {
+        let plain = ElementType::find(|name, _| name.is(value)).map(Self::Plain);
+        plain
+            .or_else(|| Layout::of(value).map(Self::Compound))
+            .map_or_else(|| ElementType::from_ruby(value).map(Self::Plain), Ok)
     }
 }

@@ -12,7 +12,7 @@ use sgc_driver::{Kind, Transfer};
 use sgc_formats::{Catalog, Format, Reader, Stored, Tensor, Writer};
 
 use super::element_type::ElementType;
-use super::place::Elements;
+use super::place::{AnyElements, Elements};
 use crate::convert::{Bytes, FromRuby, list};
 use crate::error::{Result, fail};
 use crate::host::runtime;
@@ -145,7 +145,7 @@ fn write(output: Obj<Output>, Bytes(piece): Bytes) -> Result<()> {
 }
 
 /// `count` elements at index `at`, from a file's bytes at `start`. False means that the caller must pass them itself.
-fn read_file(to: Elements, at: u64, count: u64, file: Opened, start: u64, stream: StreamKeyword) -> Result<bool> {
+fn read_file(to: AnyElements, at: u64, count: u64, file: Opened, start: u64, stream: StreamKeyword) -> Result<bool> {
     let width = to.element.width();
     let part = to.place.region.view(at.saturating_mul(width), count.saturating_mul(width))?;
     Ok(part.read_file(&file.0, start, stream.0.as_deref())?)

@@ -33,7 +33,7 @@ fn launch_kernel(
     let grid = [integer(grid_x, "grid x")?, integer(grid_y, "grid y")?, integer(grid_z, "grid z")?];
     let block = [integer(x, "block x")?, integer(y, "block y")?, integer(z, "block z")?];
     let shape = function.shape(&Launch::new(Extent::Blocks { grid, block }, integer(shared, "shared")?))?;
-    raw::with_elements(parameters, |values| launch(&function, &shape, stream.0.as_deref(), values)).map(|()| function)
+    raw::with_elements(parameters, |values| launch(function, &shape, stream.0.as_deref(), values)).map(|()| function)
 }
 
 #[inline(always)]
@@ -42,7 +42,7 @@ fn call(function: FunctionObj, arguments: &[Value]) -> Result<FunctionObj> {
     let StreamKeyword(stream) = StreamKeyword::from_ruby(keywords.stream())?;
     // Borrowed where it lies: copying a shape that has only just been written stalls the processor.
     match keywords.shape(&function) {
-        Ok(ref shape) => launch(&function, shape, stream.as_deref(), values).map(|()| function),
+        Ok(ref shape) => launch(function, shape, stream.as_deref(), values).map(|()| function),
         Err(error) => Err(error),
     }
 }
@@ -78,6 +78,7 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
         .method(c"name", |it: FunctionObj| Ok(it.name().to_owned()))
         .method(c"signature", |it: FunctionObj| Ok(it.signature()))
         .private(c"native_launch", launch_raw)
+        .private(c"native_parameter_types", |it: FunctionObj| Ok(it.parameter_types()))
         .private(c"native_identity", |it: FunctionObj| Ok(it.identity()))
         .private(c"native_unloaded?", |it: FunctionObj| Ok(it.is_unloaded()))
         .private(c"native_parameter_count", |it: FunctionObj| Ok(it.parameter_count()))

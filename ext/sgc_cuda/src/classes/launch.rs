@@ -1,11 +1,13 @@
 //! The one route from Ruby values to a launch, and the keywords that give it a shape.
 
 use magnus::prelude::*;
-use magnus::{RArray, RHash, RString, Value};
-use sgc_driver::{Argument, Arguments, Extent, Function, Launch, Shape, Stream};
+use magnus::{RArray, RHash, RString, RStruct, Value};
+use sgc_driver::{Argument, Arguments, Extent, Function, Launch, Region, Shape, Stream};
 use sgc_element::Number;
 use smallvec::SmallVec;
 
+use super::function::FunctionObj;
+use super::layout::Layout;
 use super::place::Place;
 use super::scalar::Exact;
 use crate::convert::{describe, dimensions, integer, real};
@@ -15,10 +17,10 @@ use crate::ruby::{Obj, lease, vm};
 
 /// Converting a value may run Ruby code, so the values must be where that cannot change them.
 #[inline(never)]
-pub fn launch(function: &Function, shape: &Shape, stream: Option<&Stream>, values: &[Value]) -> Result<()> {
-    let mut arguments = Arguments::new(function);
+pub fn launch(function: FunctionObj, shape: &Shape, stream: Option<&Stream>, values: &[Value]) -> Result<()> {
+    let mut arguments = Arguments::new(&function);
     arguments.expect(values.len())?;
-    for &value in values {
+    for (index, &value) in values.iter().enumerate() {
         let is_taken = if let Some(place) = Obj::<Place>::cast(value) {
             arguments.take_as_it_is(Argument::Memory(&place.region, place.scalar()))
         } else if let Some(integer) = raw::fixnum(value) {
@@ -29,16 +31,18 @@ pub fn launch(function: &Function, shape: &Shape, stream: Option<&Stream>, value
             Obj::<Exact>::cast(value).is_some_and(|exact| arguments.take_as_it_is(exact.argument()))
         };
         if !is_taken {
-            convert(&mut arguments, value)?;
+            convert(&mut arguments, value, (function, index))?;
         }
     }
     Ok(arguments.launch(shape, stream)?)
 }
 
 #[cold]
-fn convert(arguments: &mut Arguments, value: Value) -> Result<()> {
+fn convert(arguments: &mut Arguments, value: Value, parameter: (FunctionObj, usize)) -> Result<()> {
     let pushed = if let Some(place) = Obj::<Place>::cast(value) {
         arguments.push(Argument::Memory(&place.region, place.scalar()))
+    } else if let Some(layout) = struct_type(value, parameter) {
+        return push_struct(arguments, layout, value);
     } else if let Some(exact) = Obj::<Exact>::cast(value) {
         arguments.push(exact.argument())
     } else if value.is_nil() {
@@ -53,12 +57,33 @@ fn convert(arguments: &mut Arguments, value: Value) -> Result<()> {
             Some(lanes) => arguments.push(Argument::Lanes(&lanes)),
             None => arguments.push(Argument::Unusable("an Array that holds more than numbers")),
         }
+    } else if RHash::from_value(value).is_some() {
+        arguments.push(Argument::Unusable("a Hash, which serves only for a struct that compile's structs: names"))
     } else if let Some(number) = real(value)? {
         arguments.push(Argument::Number(number))
     } else {
         arguments.push(Argument::Unusable(&describe(value)))
     };
     Ok(pushed?)
+}
+
+/// The type that `structs:` has made known for each of a function's parameters.
+static STRUCTS: Name = Name::new(c"@structs");
+
+fn struct_type(value: Value, (function, index): (FunctionObj, usize)) -> Option<&'static Layout> {
+    let is_struct = RStruct::from_value(value).is_some();
+    if !is_struct && RHash::from_value(value).is_none() {
+        return None;
+    }
+    let declared =
+        RArray::from_value(STRUCTS.get(function.value())).and_then(|all| Layout::of(raw::element(all, index)));
+    declared.or_else(|| Layout::of(value.class().as_value()).filter(|_| is_struct))
+}
+
+fn push_struct(arguments: &mut Arguments, layout: &Layout, value: Value) -> Result<()> {
+    let (mut bytes, mut memory) = (SmallVec::<[u8; 128]>::from_elem(0, layout.size()), SmallVec::<[Region; 4]>::new());
+    layout.encode(value, &mut bytes, &mut memory).map_err(|Error(error)| arguments.about_next(error))?;
+    Ok(arguments.push(Argument::Struct(&bytes, &memory))?)
 }
 
 /// The commonest first.

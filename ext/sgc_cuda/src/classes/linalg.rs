@@ -19,7 +19,7 @@ wrapped!(Sparse, c"CUSparse");
 wrapped!(Csr, c"Matrix");
 
 fn vector(value: Value, name: &'static str) -> Result<Vector> {
-    match Elements::from_ruby(value).ok().filter(|it| !it.place.region.is_host()) {
+    match <Elements>::from_ruby(value).ok().filter(|it| !it.place.region.is_host()) {
         Some(array) => Ok(Vector { name, region: array.place.region.clone(), element: array.element.scalar }),
         None => fail!(Type, "{name} must be a CUDeviceArray, not {}", describe(value)),
     }

@@ -6,7 +6,9 @@ use magnus::prelude::*;
 use magnus::{RString, Value};
 use sgc_driver::{Region, Stream, Transfer, generate, reclaim};
 
-use super::place::{Anywhere, Elements, Place};
+use super::compounds;
+use super::element_type::Element;
+use super::place::{AnyElements, Anywhere, Place};
 use crate::convert::{FromRuby, describe, integer};
 use crate::error::{Result, fail};
 use crate::ruby::raw::Name;
@@ -54,14 +56,14 @@ fn memcpy(
 }
 
 /// Copies `bytes` bytes to `skip` bytes into a buffer or an array.
-fn write(to: Elements, skip: u64, from: Value, bytes: u64, stream: StreamKeyword) -> Result<()> {
+fn write(to: AnyElements, skip: u64, from: Value, bytes: u64, stream: StreamKeyword) -> Result<()> {
     let target = to.place.region.view(skip, bytes)?;
     with_source(from, |source| Ok(target.copy_from(source, bytes, stream.0.as_deref(), Transfer::Queued)?))
 }
 
 /// Where `count` elements from index `at` start, if they fit.
 #[inline]
-fn room(target: &Elements, at: Value, count: u64) -> Result<u64> {
+fn room(target: &AnyElements, at: Value, count: u64) -> Result<u64> {
     target.place.region.check()?;
     let (at, size) = (integer::<u64>(at, "at:")?, target.len());
     if at.checked_add(count).is_none_or(|end| end > size) {
@@ -77,8 +79,8 @@ fn room(target: &Elements, at: Value, count: u64) -> Result<u64> {
 
 /// Writes a String of whole elements, a buffer or an array of the same type, all of which need no preparing in Ruby.
 /// It answers false for anything else.
-fn write_packed(to: Elements, at: Value, from: Value, stream: StreamKeyword) -> Result<bool> {
-    let alike = |place: &Obj<Place>| place.element.is_some_and(|element| element.scalar == to.element.scalar);
+fn write_packed(to: AnyElements, at: Value, from: Value, stream: StreamKeyword) -> Result<bool> {
+    let alike = |place: &Obj<Place>| place.element.is_some_and(|element| element.is_same(to.element));
     let bytes = match RString::from_value(from) {
         Some(string) => Some(string.len() as u64).filter(|bytes| bytes % to.element.width() == 0),
         None => Obj::cast(from).filter(alike).map(|place| place.region.remaining()),
@@ -87,7 +89,7 @@ fn write_packed(to: Elements, at: Value, from: Value, stream: StreamKeyword) -> 
     write(to, room(&to, at, bytes / to.element.width())?, from, bytes, stream).map(|()| true)
 }
 
-fn read_into_string(from: Elements, string: RString, stream: StreamKeyword) -> Result<RString> {
+fn read_into_string(from: AnyElements, string: RString, stream: StreamKeyword) -> Result<RString> {
     let (source, bytes) = (&from.place.region, from.place.region.remaining());
     source.check()?;
     lease::write_string(string, bytes as usize, |it| {
@@ -107,11 +109,14 @@ fn memset(to: Anywhere, byte: Value, bytes: Value, stream: Value, queued: bool) 
     Ok(to.0.region.fill(byte.into(), 1, bytes, stream.as_deref(), transfer(queued))?)
 }
 
-fn fill(target: Elements, value: Value) -> Result<Value> {
-    let (region, scalar) = (&target.place.region, target.element.scalar);
-    let bits = target.element.encode(value)?;
-    let stream = current_stream_for(region)?;
-    generate::fill(region, bits, scalar.size(), stream.as_deref())?;
+fn fill(target: AnyElements, value: Value) -> Result<Value> {
+    let region = &target.place.region;
+    match target.element {
+        Element::Plain(it) => {
+            generate::fill(region, it.encode(value)?, it.scalar.size(), current_stream_for(region)?.as_deref())?
+        }
+        Element::Compound(layout) => compounds::fill(layout, region, value)?,
+    }
     Ok(target.place.value())
 }
 
@@ -120,6 +125,13 @@ fn with_memory_view(object: Value) -> Result<Value> {
     lease::read_memory_view(object, |region, format, shape| {
         Ok(vm().yield_values((Place::wrap(region.offset(0)?, None), region.remaining(), format, shape))?)
     })
+}
+
+fn check_element(element: Element, value: Value) -> Result<()> {
+    match element {
+        Element::Plain(plain) => plain.encode(value).map(drop),
+        Element::Compound(layout) => compounds::encode(layout, value).map(drop),
+    }
 }
 
 fn info() -> Result<(usize, usize)> {
@@ -133,7 +145,9 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
         class
             .method(c"fill", fill)
             .private(c"native_write_packed", write_packed)
-            .private(c"native_check_room", |to: Elements, at: Value, count: u64, _: StreamKeyword| room(&to, at, count))
+            .private(c"native_check_room", |to: AnyElements, at: Value, count: u64, _: StreamKeyword| {
+                room(&to, at, count)
+            })
             .private(c"native_read_into_string", read_into_string);
     }
     // `CUMemory`'s functions also run as methods of whatever includes it, so they cannot be its private ones.
@@ -141,6 +155,7 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
         .native
         .function(c"memcpy", memcpy)
         .function(c"memset", memset)
+        .function(c"check_element", check_element)
         .function(c"mem_info", info)
         .function(c"write", write)
         .function(c"memory_view?", |object: Value| Ok(lease::has_memory_view(object)))

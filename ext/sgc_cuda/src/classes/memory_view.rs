@@ -45,7 +45,7 @@ fn format(scalar: Scalar) -> Option<&'static CStr> {
 
 fn exportable(object: VALUE) -> Option<(Elements, &'static CStr)> {
     // SAFETY: Ruby passes a live object.
-    let buffer = Elements::from_ruby(unsafe { Value::from_raw(object) }).ok()?;
+    let buffer = <Elements>::from_ruby(unsafe { Value::from_raw(object) }).ok()?;
     Some((buffer, format(buffer.element.scalar).filter(|_| buffer.place.region.can_lend_on_host())?))
 }
 

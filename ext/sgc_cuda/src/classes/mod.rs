@@ -3,6 +3,7 @@
 mod blocks;
 mod bound_function;
 mod buffer;
+mod compounds;
 mod context;
 mod device;
 mod device_array;
@@ -13,6 +14,7 @@ mod files;
 mod function;
 mod graph;
 mod launch;
+mod layout;
 mod library;
 mod linalg;
 mod memory;
@@ -70,6 +72,7 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
         graph::init,
         linalg::init,
         blocks::init,
+        layout::init,
         simulator::init,
     ];
     classes.into_iter().try_for_each(|init| init(namespaces))

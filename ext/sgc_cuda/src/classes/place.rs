@@ -7,7 +7,7 @@ use sgc_driver::Region;
 use sgc_element::Scalar;
 
 use super::ContextObj;
-use super::element_type::ElementType;
+use super::element_type::{Element, ElementType, not_plain};
 use crate::convert::{FromRuby, integer, size, wrong_type};
 use crate::error::{Result, fail};
 use crate::ruby::{Define, Guarded, Obj, wrapped};
@@ -17,7 +17,7 @@ use crate::{Namespaces, scope};
 pub struct Place {
     pub region: Region,
     /// Pointers have none.
-    pub element: Option<ElementType>,
+    pub element: Option<Element>,
 }
 
 wrapped!(Place, c"Place");
@@ -38,11 +38,14 @@ pub fn classes() -> &'static Classes {
 impl Place {
     #[inline(always)]
     pub fn scalar(&self) -> Option<Scalar> {
-        self.element.map(|element| element.scalar)
+        match self.element? {
+            Element::Plain(plain) => Some(plain.scalar),
+            Element::Compound(layout) => layout.pointee(),
+        }
     }
 
     /// An object of the class that suits the memory.
-    pub fn wrap(region: Region, element: Option<ElementType>) -> Obj<Self> {
+    pub fn wrap(region: Region, element: Option<Element>) -> Obj<Self> {
         let class = match (region.is_host(), element.is_some()) {
             (false, false) => classes().device_pointer,
             (true, false) => classes().host_pointer,
@@ -68,9 +71,32 @@ impl FromRuby for Anywhere {
 
 /// A `Buffer` or a `CUDeviceArray`.
 #[derive(Clone, Copy)]
-pub struct Elements {
+pub struct Elements<E = ElementType> {
     pub place: Obj<Place>,
-    pub element: ElementType,
+    pub element: E,
+}
+
+/// One whose elements may be of any type.
+pub type AnyElements = Elements<Element>;
+
+impl AnyElements {
+    #[inline(always)]
+    pub fn len(&self) -> u64 {
+        match self.element {
+            Element::Plain(element) => Elements { place: self.place, element }.len(),
+            compound => self.place.region.remaining() / compound.width(),
+        }
+    }
+}
+
+impl FromRuby for Elements {
+    #[inline(always)]
+    fn from_ruby(value: Value) -> Result<Self> {
+        match AnyElements::from_ruby(value)? {
+            Elements { place, element: Element::Plain(element) } => Ok(Self { place, element }),
+            Elements { element: Element::Compound(layout), .. } => Err(not_plain(layout)),
+        }
+    }
 }
 
 impl Elements {
@@ -80,7 +106,7 @@ impl Elements {
     }
 }
 
-impl FromRuby for Elements {
+impl FromRuby for AnyElements {
     #[inline(always)]
     fn from_ruby(value: Value) -> Result<Self> {
         let elements = Obj::<Place>::cast(value).and_then(|place| Some(Self { place, element: place.element? }));
@@ -105,21 +131,18 @@ fn wrap(address: Value, bytes: Value) -> Result<Obj<Place>> {
 }
 
 /// `count` elements, `start` elements on from a place.
-fn view(of: Anywhere, element: ElementType, start: u64, count: Value) -> Result<Obj<Place>> {
+fn view(of: Anywhere, element: Element, start: u64, count: Value) -> Result<Obj<Place>> {
     let count = size(count, element.width() as usize, "the size")?;
     let region = of.0.region.view(start.saturating_mul(element.width()), count * element.width())?;
     check_alignment(region.address(), element)?;
     Ok(Place::wrap(region, Some(element)))
 }
 
-pub fn check_alignment(address: u64, element: ElementType) -> Result<()> {
-    let (name, width) = (element.name, element.width());
-    if !address.is_multiple_of(width) {
-        fail!(
-            code::INVALID_VALUE,
-            "address {address:#x} is not aligned for :{}, which takes {width} bytes",
-            name.text()
-        );
+pub fn check_alignment(address: u64, element: Element) -> Result<()> {
+    let alignment = element.alignment();
+    if !address.is_multiple_of(alignment) {
+        let name = magnus::value::ReprValue::inspect(element.to_ruby());
+        fail!(code::INVALID_VALUE, "address {address:#x} is not aligned for {name}, which takes {alignment} bytes");
     }
     Ok(())
 }
@@ -145,8 +168,8 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
     }
     for class in [buffer, array] {
         class
-            .method(c"size", |elements: Elements| Ok(elements.len()))
-            .method(c"type", |elements: Elements| Ok(elements.element.name.symbol()));
+            .method(c"size", |elements: AnyElements| Ok(elements.len()))
+            .method(c"type", |elements: AnyElements| Ok(elements.element.to_ruby()));
     }
     for class in [device_pointer, memory_pointer, array] {
         class.method(c"offset", offset);
@@ -176,7 +199,7 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
         .function(c"holds?", |place: Anywhere, bytes: Value| {
             Ok(integer::<u64>(bytes, "nbytes")? <= place.0.region.remaining() && place.0.region.check().is_ok())
         })
-        .function(c"element_size", |element: ElementType| Ok(element.width()))
-        .function(c"same_type?", |a: ElementType, b: ElementType| Ok(a.scalar == b.scalar));
+        .function(c"element_size", |element: Element| Ok(element.width()))
+        .function(c"same_type?", |a: Element, b: Element| Ok(a.is_same(b)));
     Ok(())
 }

@@ -1,15 +1,18 @@
 //! What `CUTensor`, a class written in Ruby, needs of the extension.
 
+use magnus::prelude::*;
 use magnus::{RClass, Value};
 use sgc_driver::Strided;
 
+use super::element_type::Element;
 use super::memory::current_stream_for;
-use super::place::{Elements, Place};
+use super::place::{AnyElements, Elements, Place};
 use crate::Namespaces;
 use crate::convert::{FromRuby, list};
-use crate::error::Result;
+use crate::error::{Result, fail};
 use crate::ruby::raw::Name;
 use crate::ruby::{Define, Obj, wrapped};
+use sgc_element::Scalar;
 
 static SPAN: Name = Name::new(c"@span");
 static SHAPE: Name = Name::new(c"@shape");
@@ -21,7 +24,7 @@ pub struct Scattered;
 
 wrapped!(Scattered, c"Scattered");
 
-fn create(class: RClass, span: Elements, is_contiguous: bool) -> Result<Value> {
+fn create(class: RClass, span: AnyElements, is_contiguous: bool) -> Result<Value> {
     Ok(match is_contiguous {
         true => Obj::of_class(class, Place { region: span.place.region.clone(), element: Some(span.element) }).value(),
         false => Obj::of_class(class, Scattered).value(),
@@ -36,15 +39,31 @@ pub struct Tensor {
 
 impl FromRuby for Tensor {
     fn from_ruby(value: Value) -> Result<Self> {
-        let span = Elements::from_ruby(SPAN.get(value))?;
+        let span = <Elements>::from_ruby(SPAN.get(value))?;
         let (shape, strides) = (list(SHAPE.get(value), u64::from_ruby)?, list(STRIDES.get(value), u64::from_ruby)?);
         Ok(Self { span, elements: Strided::new(&span.place.region, span.element.scalar, shape, strides)? })
     }
 }
 
-fn copy(to: Tensor, from: Tensor) -> Result<()> {
-    let stream = current_stream_for(&to.span.place.region)?;
-    Ok(to.elements.copy_from(&from.elements, stream.as_deref())?)
+/// A copy takes a wide element as one more dimension, of words.
+fn as_words(tensor: Value) -> Result<(AnyElements, Strided)> {
+    let span = AnyElements::from_ruby(SPAN.get(tensor))?;
+    let Element::Compound(layout) = span.element else { return Ok((span, Tensor::from_ruby(tensor)?.elements)) };
+    let word =
+        [Scalar::UInt8, Scalar::UInt16, Scalar::UInt32, Scalar::UInt64][layout.alignment().ilog2().min(3) as usize];
+    let words = (layout.size() / word.size()) as u64;
+    let shape = [list(SHAPE.get(tensor), u64::from_ruby)?, vec![words]].concat();
+    let strides = [list(STRIDES.get(tensor), |it| Ok(u64::from_ruby(it)?.saturating_mul(words)))?, vec![1]].concat();
+    Ok((span, Strided::new(&span.place.region, word, shape, strides)?))
+}
+
+fn copy(to: Value, from: Value) -> Result<()> {
+    let ((span, to), (source, from)) = (as_words(to)?, as_words(from)?);
+    if !span.element.is_same(source.element) {
+        let [wanted, given] = [span, source].map(|it| it.element.to_ruby().inspect());
+        fail!(Type, "expected elements of {wanted}, not of {given}");
+    }
+    Ok(to.copy_from(&from, current_stream_for(&span.place.region)?.as_deref())?)
 }
 
 fn fill(tensor: Tensor, value: Value) -> Result<()> {

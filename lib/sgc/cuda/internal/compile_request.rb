@@ -10,7 +10,10 @@ module SGC
         def compile(source, arch, options, ptx_fallback: false, directory: nil)
           Internal.check_type(source, String, "the source")
           Internal.check_size(source.bytesize, MAX_SOURCE_BYTES, "the source", ArgumentError)
-          Native.compile({ source: text(source), arch:, ptx_fallback:, directory:, **fields(**options) })
+          structs = (request = fields(**options)).delete(:structs)
+          source = structs.empty? ? text(source) : text(source).b + StructLayout.checks(structs)
+          program = Native.compile({ source:, arch:, ptx_fallback:, directory:, **request })
+          program.tap { _1.instance_variable_set(:@structs, structs) }
         end
 
         def read(path)
@@ -20,8 +23,9 @@ module SGC
         private
 
         def fields(name: "kernel.cu", defines: {}, include_paths: [], headers: {}, options: [], instantiate: [],
-                   cache: true, compiler: :nvrtc)
+                   structs: [], cache: true, compiler: :nvrtc)
           {
+            structs: list(structs).dup,
             name: File.path(name), cache:, options: list(options), instantiate: list(instantiate),
             defines: Internal.check_type(defines, Hash, "defines:").map { |key, value| [key, define(key, value)] },
             headers: Internal.check_type(headers, Hash, "headers:").map { |key, value| [key, text(value)] },

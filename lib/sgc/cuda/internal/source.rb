@@ -68,7 +68,7 @@ module SGC
         end
 
         def check_element(type, own_type)
-          return if own_type.nil? || (own_type.is_a?(Symbol) && Native.same_type?(type, own_type))
+          return if own_type.nil? || (!own_type.is_a?(String) && Native.same_type?(type, own_type))
 
           raise TypeError, "expected elements of #{type.inspect}, not of #{own_type.inspect}"
         end
@@ -219,8 +219,8 @@ module SGC
 
         def each_chunk
           total = 0
-          reused = String.new if @io.method(:read).arity.negative? && @io.respond_to?(:pread)
-          while (chunk = @io.read(CHUNK_BYTES, *reused))
+          reused = String.new if reads_into_a_string?
+          while (chunk = @io.read(chunk_bytes, *reused))
             total += chunk.bytesize
             count(total)
             yield chunk, chunk.bytesize / @width
@@ -231,6 +231,10 @@ module SGC
         end
 
         private
+
+        def reads_into_a_string? = @io.method(:read).arity.negative? && @io.respond_to?(:pread)
+
+        def chunk_bytes = CHUNK_BYTES / @width * @width
 
         def bytes_left
           sized = @io.respond_to?(:stat) ? @io.stat.file? && @io.stat.size.positive? : @io.respond_to?(:string)

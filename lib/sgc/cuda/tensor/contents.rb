@@ -5,7 +5,7 @@ module SGC
     # Finds the shape of what `CUTensor.from` is given.
     module Contents
       class << self
-        def element?(data) = (data in Numeric | true | false)
+        def element?(data) = (data in Numeric | true | false | Hash | CU::CUStruct)
 
         # The elements as `CUDeviceArray.from` takes them, and their shape if the data has one.
         def split(data)

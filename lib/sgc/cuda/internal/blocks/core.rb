@@ -16,6 +16,8 @@ module SGC
       # | `__same?(a, b)` | Whether the two are one constant |
       # | `__parts(value)`, `__size(value)` | The parts of a composite value, and their number |
       # | `__slice(array, first, last)`, `__exclusive?(range)`, `__complex(real, imaginary)` | |
+      # | `__array(pointer, shape, strides, layout)`, `__struct(bytes, fields)` | |
+      # | `__at(bytes, offset, type)` | A pointer to that type |
       # | `__known(integer, what)` | The Integer as a constant |
       # | `__element(pointer)`, `__local?(pointer)`, `__load(pointer, offset)`, `__store(pointer, offset, value)` | |
       # | `__storage(space, type, shape)` | A new array in shared or local memory |
@@ -24,12 +26,12 @@ module SGC
       #
       # `raise` takes an Integer as a third argument, for `%<detail>d`.
       module Core
-        %w[basics numbers integers floats complexes enumerables ranges tuples arrays threads functions maths]
-          .each { require_relative "core/#{_1}" }
+        %w[basics numbers integers floats complexes enumerables ranges tuples compounds arrays threads functions
+           maths].each { require_relative "core/#{_1}" }
 
         KINDS = {
           integer: Integers, float: Floats, boolean: Booleans, nil: Nils, symbol: Symbols, complex: Complexes,
-          tuple: Tuples, range: Ranges, array: Arrays, tensor: Tensors, thread: Threads
+          tuple: Tuples, range: Ranges, array: Arrays, tensor: Tensors, thread: Threads, struct: Structs
         }.freeze
       end
     end

@@ -79,8 +79,8 @@ module SGC
           value = @values[number]
           parts = ->(readers) { readers.map { find(name, _1, depth + 1) } }
           case kind
-          when :array then [kind, number, name, Native.plain_type(value.type)]
-          when :tensor then [kind, number, name, Native.plain_type(value.type), value.shape.size]
+          when :array then with_elements(value.type) { [kind, number, name, _1] }
+          when :tensor then with_elements(value.type) { [kind, number, name, _1, value.shape.size] }
           when :tuple then [kind, *parts[value.each_index.map { Steps.element(number, _1) }]]
           when :complex then [kind, *parts[%i[real imaginary].map { Steps.call(number, _1) }]]
           when :range then [kind, value.exclude_end?, *parts[%i[begin end].map { Steps.call(number, _1) }]]
@@ -89,6 +89,12 @@ module SGC
           when :object then [kind, number, words_for(name, value), error_class?(value)]
           else [kind, number, name]
           end
+        end
+
+        def with_elements(type)
+          return yield Native.plain_type(type) unless FieldType.compound?(type)
+
+          [:compound, yield(:uint8), FieldType.of(type).for_blocks]
         end
 
         def words_for(name, value)

@@ -7,6 +7,7 @@ module SGC
       class Program
         HEADERS = File.expand_path("../../device", __dir__)
         RUN = ["sgc::Bits* error_record", "unsigned* error_flag", "sgc::Bits run_ticket", "sgc::Bits run_seed"].freeze
+        USED_HEADERS = { "atomic_" => "atomics.cuh", "compare_and" => "atomics.cuh", "at<" => "compounds.cuh" }.freeze
         # The record keeps a site in 16 bits.
         MOST_SITES = 1 << 16
 
@@ -58,7 +59,7 @@ module SGC
         end
 
         def source(includes, kernels)
-          includes = ["ruby.cuh", *("atomics.cuh" if uses?("atomic_") || uses?("compare_and_swap")), *includes].uniq
+          includes = ["ruby.cuh", *USED_HEADERS.filter_map { |name, header| header if uses?(name) }, *includes].uniq
           head = ["#define SGC_FLOAT #{@options.single? ? "float" : "double"}", *includes.map { %(#include "#{_1}") }]
           ["#{head.join("\n")}\n", *structs, kernels].join("\n")
         end

@@ -73,12 +73,15 @@ module SGC
           def pinned(known) = Test.new("%s.eql?(it)", [known], "it")
           def tuple(size) = Test.new("Array === it && it.size == %s", [size])
           def range(exclusive) = Test.new("Range === it && it.exclude_end? == %s", [exclusive])
-          def array(type) = Test.new("CU::CUDeviceArray === it && it.type == %s", [type], "it, it.size")
+          def array(type) = Test.new("CU::CUDeviceArray === it && it.type == %s", [type], "it#{bytes(type)}, it.size")
 
           def tensor(type, rank)
             Test.new("CU::CUTensor === it && it.type == %s && it.shape.size == %s", [type, rank],
-                     "it.__send__(:span), *it.shape, *it.strides")
+                     "it.__send__(:span)#{bytes(type)}, *it.shape, *it.strides")
           end
+
+          # The kernel takes such elements as bytes, whatever their type.
+          def bytes(type) = (".pointer" if FieldType.compound?(type))
 
           def routine(code, is_lambda)
             Test.new("Proc === it && %s.equal?(Steps::Code.of(it)) && it.lambda? == %s", [code, is_lambda])

@@ -56,7 +56,7 @@ module SGC
 
         def element_type(name)
           [:literal, Native.plain_type(name)]
-        rescue ArgumentError
+        rescue ArgumentError, TypeError
           [:literal, nil]
         end
 

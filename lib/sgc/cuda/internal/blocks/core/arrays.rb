@@ -4,18 +4,16 @@ module SGC
   module Internal
     module Blocks
       module Core
-        # What device arrays and tensors share. Their parts are a pointer, the sizes and the strides.
+        # What device arrays and tensors share. Their parts are a pointer, the sizes, the strides and perhaps a layout.
         module Elements
-          include Basics
+          include Compounds
 
           def shape = __parts(self)[1]
           def size = shape.inject(1) { |count, size| __pure(:integer, :multiply, count, size) }
-          def type = __element(pointer)
-          def [](*indices) = loaded(__load(pointer, offset(indices)))
+          def [](*indices) = layout ? read_at(bytes(indices), layout) : loaded(__load(pointer, offset(indices)))
 
           def []=(*indices, value)
-            place = offset(indices)
-            __store(pointer, place, storable(value))
+            layout ? write_at(bytes(indices), layout, value) : __store(pointer, offset(indices), storable(value))
           end
 
           def atomic_add(*indices, value)
@@ -39,6 +37,9 @@ module SGC
           private
 
           def pointer = __parts(self).first
+          def type = __element(pointer)
+          def layout = __size(self) == 4 && __parts(self).last
+          def bytes(indices) = __at(pointer, __pure(:integer, :multiply, offset(indices), layout[1]), :uint8)
           def floats? = one_of?(:float, :double, :half, :bfloat16)
           def one_of?(*types) = types.include?(type)
 
@@ -47,7 +48,7 @@ module SGC
             axis = -1
             indices.inject(0) do |sum, index|
               axis += 1
-              moved(sum, place(index, shape[axis]), __parts(self).last[axis])
+              moved(sum, place(index, shape[axis]), __parts(self)[2][axis])
             end
           end
 
@@ -114,13 +115,22 @@ module SGC
           alias length size
           def empty? = size.zero?
           def each = size.times { |index| yield self[index] }.then { self }
+          def to_a = elements(0, __known(size, "the size of an array that becomes an Array"))
+
+          private
+
+          def elements(first, last)
+            return first < last ? [self[first]] : [] if last - first < 2
+
+            [*elements(first, (first + last) / 2), *elements((first + last) / 2, last)]
+          end
         end
 
         # A CUTensor, or several dimensions of shared memory.
         module Tensors
           include Elements
 
-          def strides = __parts(self).last
+          def strides = __parts(self)[2]
         end
       end
     end
