@@ -21,3 +21,6 @@ __global__ void scale(const float* x, float* out, float a, int n) { EACH out[i] 
 __global__ void add(const float* x, const float* y, float* out, int n) { EACH out[i] = x[i] + y[i]; }
 __global__ void damp(float* x, float a, int step, int n) { EACH x[i] = x[i] * a + (step & 1); }
 }
+
+// One round of a loop that runs on the device.
+extern "C" __global__ void count_down(int* left, int* rounds) { --*left, ++*rounds; }

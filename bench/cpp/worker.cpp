@@ -3,19 +3,23 @@
 
 #include "allocations.hpp"
 #include "launches.hpp"
+#include "loops.hpp"
 #include "partitions.hpp"
 #include "steps.hpp"
 #include "transfers.hpp"
 
 class Cases {
  public:
-  explicit Cases(CUmodule module) : module(module), launches(module, stream), steps(module, stream) {}
+  Cases(CUmodule module, const char* conditions_path)
+      : module(module), conditions_path(conditions_path), launches(module, stream), steps(module, stream) {}
 
   double run(const std::string& name, int count, size_t size) {
     if (name == "launch") return launches.launch(count);
     if (name == "launch_sync") return launches.launch_sync(count);
     if (name == "launch_context_sync") return launches.launch_context_sync(count);
     if (name == "graph") return launches.graph(count, size);
+    if (name == "loop") return loops().run(count, false);
+    if (name == "loop_fused") return loops().run(count, true);
     if (name == "steps") return steps.plain(count);
     if (name == "steps_with_temporary") return steps.with_temporary(count);
     if (name == "steps_with_read") return steps.with_read(count);
@@ -34,11 +38,18 @@ class Cases {
 
  private:
   CUmodule module;
+  const char* conditions_path;
   CUstream stream = new_stream();
   Launches launches;
   Steps steps;
   std::unique_ptr<Staging> staging;
   std::map<size_t, Transfers> transfers_by_size;
+  std::unique_ptr<Loops> made_loops;
+
+  Loops& loops() {
+    if (!made_loops) made_loops = std::make_unique<Loops>(module, conditions_path, stream);
+    return *made_loops;
+  }
 
   Transfers& transfers(size_t bytes) {
     // Made late, because each of its streams would slow `cuCtxSynchronize` down in the launch cases.
@@ -62,8 +73,8 @@ static void serve(Cases& cases) {
 }
 
 int main(int argc, char** argv) try {
-  if (argc != 2) throw std::runtime_error("usage: worker KERNELS.ptx");
-  Cases cases(start(argv[1]));
+  if (argc != 3) throw std::runtime_error("usage: worker KERNELS.ptx CONDITIONS.ptx");
+  Cases cases(start(argv[1]), argv[2]);
   std::cout << "ok CUDA " << CUDA_VERSION / 1000 << "." << CUDA_VERSION % 1000 / 10 << ", compiler " << __VERSION__
             << std::endl;
   serve(cases);

@@ -9,6 +9,7 @@ module Bench
     HOST = %w[-O2 -std=c++17 -cudart none -lcuda].freeze
     ARGUMENTS = {
       "kernels.ptx" => ["#{ROOT}/kernels.cu", "-ptx", "-arch=sm_75"],
+      "conditions.ptx" => ["#{ROOT}/conditions.cu", "-ptx", "-arch=sm_75"],
       "worker" => ["#{ROOT}/cpp/worker.cpp", *HOST],
       "algorithms" => ["#{ROOT}/cpp/algorithms.cu", "-O3", "-std=c++17", "-arch=native"],
       "guest.so" => ["#{ROOT}/cpp/guest.cpp", "-shared", "-Xcompiler", "-fPIC", *HOST]

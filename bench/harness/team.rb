@@ -9,7 +9,8 @@ module Bench
   # Builds, starts and stops the workers, and moves them between cores.
   class Team
     RUBY_WORKER = [*RUBY_WITH_GEM, "#{ROOT}/ruby/worker.rb"].freeze
-    BUILT = { cpp: %w[worker kernels.ptx], cpp_apart: %w[worker kernels.ptx], cub: %w[algorithms] }.freeze
+    CPP = %w[worker kernels.ptx conditions.ptx].freeze
+    BUILT = { cpp: CPP, cpp_apart: CPP, cub: %w[algorithms] }.freeze
     PEERS = { python: %w[cupy core bindings files], python_arrays: %w[cupy_arrays torch numba] }.freeze
     LABELS = { ruby: "Device", cpp: "C++", cub: "C++, arrays", python: "Python",
                python_arrays: "Python, arrays" }.freeze

@@ -20,7 +20,16 @@ module Bench
       rows = WORK.flat_map do |work, (ours, theirs, bound)|
         [row(work, ruby(ours), cpp(theirs), at_most(bound)), row(work, ruby(ours), cupy(theirs), FASTER)]
       end
-      [latency(rows, batch: 150)]
+      [latency(rows, batch: 150), loops]
+    end
+
+    private
+
+    # C++ can also set the condition in the round's own kernel, which a flag in memory cannot match.
+    def loops
+      work = "step: a round of a while graph"
+      latency([row(work, ruby(:device_loop), cpp(:loop), at_most(1.03)),
+               row(work, ruby(:device_loop), cpp(:loop_fused, as: "C++, one kernel"))], batch: 2000, rounds: 31)
     end
   end
 end

@@ -63,7 +63,21 @@ module Cases
       expect(first, 1 + (count / 2))
     end
 
+    # One launch of `count` rounds.
+    def device_loop
+      left, rounds = kept(:counters) { Array.new(2) { CUDeviceArray.new(:int, 1) } }
+      graph = kept(:loop) { loop_graph(kernels.function("count_down"), left, rounds) }
+      left.fill(count)
+      rounds.fill(0)
+      clock { graph.launch && stream.synchronize }
+      expect(rounds.first, count)
+    end
+
     private
+
+    def loop_graph(count_down, left, rounds)
+      CUGraph.capture { CUGraph.while(left) { count_down.call(left, rounds, grid: 1, block: 1) } }
+    end
 
     def solve(kind)
       solver = kept(kind) { kind.new(%w[scale add damp].map { |name| kernels.function(name) }) }

@@ -6,7 +6,7 @@ RSpec.describe "The built-in kernels" do
   # Each kernel's name, with the types of its parameters.
   def entries(ptx) = ptx.scan(/\.entry (\w+)\((.*?)\)/m).to_h.transform_values { _1.scan(/\.param \.(\w+)/).flatten }
 
-  { "generators" => "ascending", "strided" => "copy_strided" }.each do |name, kernel|
+  { "condition" => "test_flag", "generators" => "ascending", "strided" => "copy_strided" }.each do |name, kernel|
     describe "in #{name}.ptx" do
       let(:source) { File.read(File.join(Subprocess::ROOT, "ext/driver/kernels/#{name}.cu")) }
       let(:shipped) { File.read(File.join(Subprocess::ROOT, "ext/driver/kernels/#{name}.ptx")) }
@@ -31,7 +31,7 @@ RSpec.describe "The built-in kernels" do
 
   it "are in the gem, with their source and the command" do
     gemspec = Gem::Specification.load(File.join(Subprocess::ROOT, "sgc-cuda.gemspec"))
-    kernels = %w[generators strided].product(%w[cu ptx]).map { "ext/driver/kernels/#{_1.join(".")}" }
+    kernels = %w[condition generators strided].product(%w[cu ptx]).map { "ext/driver/kernels/#{_1.join(".")}" }
 
     expect(gemspec.files).to include(*kernels, "exe/sgc-cuda", "lib/sgc/cuda/command/doctor.rb")
     expect(gemspec.executables).to eq(["sgc-cuda"])

@@ -76,7 +76,7 @@ RSpec.describe "The types in sig/", :rbs, :simulated, skip: Signatures::UNAVAILA
     [CUStream, stream].each { typed(_1).wait_event(event, 0) }
     call_each(CUStream, %i[default current priority_range])
     typed(stream).with { array }
-    graph = typed(CUGraph).capture { array.fill(0) }
+    graph = typed(CUGraph).capture { %i[while if].each { typed(CUGraph).__send__(_1, array) { array.fill(0) } } }
     typed(graph).update { array.fill(1) }
     call_each(graph, %i[launch to_dot])
     typed(CUTimer).measure(stream) { array.fill(2) }

@@ -85,8 +85,9 @@ RSpec.describe "CUGraph" do
   end
 
   describe "inside the block" do
-    it "refuses allocation" do
-      expect_refusal_in_capture(/allocate/) { CUDeviceArray.new(:int, 1) }
+    it "refuses to allocate what is no array on its stream" do
+      other = CUStream.create(:NON_BLOCKING)
+      expect_refusal_in_capture(/allocate/) { other.with { CUDeviceArray.new(:int, 1) } }
       expect_refusal_in_capture(/allocate/) { CUDevice.malloc(4) }
       expect_refusal_in_capture(/allocate/) { Buffer.new(:int, 1, pinned: true) }
     end
@@ -112,10 +113,11 @@ RSpec.describe "CUGraph" do
       expect_refusal_in_capture(/default stream/) { empty.call(threads: 1, stream: default) }
     end
 
-    it "refuses another capture, or a replay" do
+    it "refuses another capture, or a replay on another stream" do
       other = CUGraph.capture { array.fill(1) }
+      default = CUStream.default
       expect_refusal_in_capture(/another capture/) { CUGraph.capture { nil } }
-      expect_refusal_in_capture(/launch a graph/) { other.launch }
+      expect_refusal_in_capture(/launch a graph/) { other.launch(stream: default) }
     end
 
     it "puts off frees, the garbage collector's too" do

@@ -89,6 +89,14 @@ RSpec.describe "CUDevice#partition" do
       expect(launches.map(&:stream)).to eq([small.with { CUStream.default.address }] * 2).and all(be_positive)
     end
 
+    it "keeps copies and enumerators of the primary context's arrays to itself", :nvrtc do
+      array = CUDeviceArray.from(:int, [1, 2, 3])
+      work = -> { small.with { [array.copy.to_a, array.gpu.sum { _1 * 2 }] } }
+      work.call
+
+      busy(CUStream.default) { expect([work.call, CUStream.default.query]).to eq([[[1, 2, 3], 12], false]) }
+    end
+
     it "orders a raw copy after another default stream's kernel" do
       x, y = Array.new(2) { CUDevice.malloc(4).tap { |it| CUMemory.memcpy_htod(it, [1].pack("f"), 4) } }
       result = Buffer.new(:float, 1, pinned: true)

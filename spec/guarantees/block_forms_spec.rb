@@ -28,7 +28,9 @@ RSpec.describe "A block form that is interrupted at any moment" do
     "CUStream.create" => ->(body) { CUStream.create(&body) }, "CUEvent.create" => ->(body) { CUEvent.create(&body) },
     "CUMemoryPool.create" => ->(body) { CUMemoryPool.create(&body) },
     "CUStreamContext.create" => ->(body) { CUStreamContext.create(&body) },
-    "CUGraph.capture" => ->(body) { CUGraph.capture(&body) }
+    "CUGraph.capture" => ->(body) { CUGraph.capture(&body) },
+    "CUDevice#partition" => ->(body) { CUDevice.get(0).partition(8, &body) },
+    "CUGraph.if" => ->(body) { CUGraph.capture { CUGraph.if(CUDeviceArray.zeros(:int, 1), &body) } }
   }
   forms.each do |name, form|
     it "releases what #{name} made, and restores the stack" do

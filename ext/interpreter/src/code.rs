@@ -189,6 +189,7 @@ pub enum Builtin {
     Malloc,
     Free,
     AssertFail,
+    SetCondition,
 }
 
 #[derive(Default)]

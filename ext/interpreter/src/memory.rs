@@ -13,6 +13,10 @@ pub trait Memory {
     fn allocate(&mut self, size: usize) -> Option<u64>;
     /// For a kernel's `free`. False unless `allocate` gave this address and it is still in use.
     fn free(&mut self, address: u64) -> bool;
+    /// For `cudaGraphSetConditional`. False unless the condition is of a graph that is running.
+    fn set_condition(&mut self, _condition: u64, _holds: bool) -> bool {
+        false
+    }
 }
 
 pub struct Region<'a> {

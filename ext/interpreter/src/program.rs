@@ -209,6 +209,7 @@ fn builtin(function: &ptx::Function) -> Option<Builtin> {
         ("vprintf", 2) => Some(Builtin::Printf),
         ("malloc", 1) | ("__nv_aligned_device_malloc", 2) => Some(Builtin::Malloc),
         ("free", 1) => Some(Builtin::Free),
+        ("cudaGraphSetConditional", 2) => Some(Builtin::SetCondition),
         ("__assertfail", 5) => Some(Builtin::AssertFail),
         _ => None,
     }

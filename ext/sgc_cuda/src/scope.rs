@@ -205,6 +205,12 @@ pub fn capture() -> Option<Rc<Stream>> {
     Obj::<Stack>::cast(STACK.get(raw::current_fiber()))?.capture.get().map(|stream| (*stream).clone())
 }
 
+/// Inside a capture block, the stream for work that has one of its own: the current one if that is in the capture.
+pub fn recording_stream() -> Option<Rc<Stream>> {
+    let own = capture()?;
+    stream().ok().flatten().filter(|current| current.is_capturing()).or(Some(own))
+}
+
 #[inline(always)]
 pub fn push(context: ContextObj) -> Result<()> {
     context.check()?;

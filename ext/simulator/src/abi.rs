@@ -208,7 +208,25 @@ pub struct DeviceResource {
     pub more: [u8; 44],
 }
 
+/// With the union's member for a conditional node.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct NodeParameters {
+    pub kind: u32,
+    pub reserved: [u32; 3],
+    pub condition: Handle,
+    pub condition_kind: u32,
+    pub size: u32,
+    pub bodies: *const Handle,
+    pub context: Handle,
+    pub unused: [u64; 26],
+}
+
 const _: () = {
+    assert!(size_of::<NodeParameters>() == size_of::<sys::CUgraphNodeParams>());
+    assert!(
+        offset_of!(NodeParameters, context) == offset_of!(sys::CUgraphNodeParams, __bindgen_anon_1.conditional.ctx)
+    );
     assert!(size_of::<DeviceResource>() == size_of::<sys::CUdevResource>());
     assert!(offset_of!(DeviceResource, multiprocessors) == offset_of!(sys::CUdevResource, __bindgen_anon_1));
     assert!(offset_of!(PoolProperties, location) == offset_of!(sys::CUmemPoolProps, location));

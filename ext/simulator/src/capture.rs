@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::abi::{Handle, Out};
-use crate::graph::Graph;
+use crate::abi::{Handle, In, Out};
 use crate::machine::{Machine, initialized, this_thread};
+use crate::nodes::{Action, Graph};
 use crate::queue::Work;
 use crate::status::{
     ILLEGAL_STATE, INVALID_VALUE, STREAM_CAPTURE_IMPLICIT, STREAM_CAPTURE_INVALIDATED, STREAM_CAPTURE_MERGE,
@@ -13,6 +13,11 @@ use crate::status::{
 };
 use crate::stream::{StreamKind, Target};
 
+const NOT_CAPTURING: u32 = 0;
+const ACTIVE: u32 = 1;
+const INVALIDATED: u32 = 2;
+const SET_DEPENDENCIES: u32 = 1;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Mode {
     Global,
@@ -20,8 +25,8 @@ enum Mode {
     Relaxed,
 }
 
-/// A point in a capture: how many of each stream's nodes come before it.
-pub type Progress = BTreeMap<Handle, usize>;
+/// A point in a capture: the nodes that the next one comes after.
+pub type Progress = Vec<Handle>;
 
 pub struct Capture {
     pub context: Handle,
@@ -33,25 +38,32 @@ pub struct Capture {
     blocking: bool,
     /// The origin, and the streams that joined by waiting for an event.
     members: BTreeMap<Handle, Progress>,
-    nodes: Vec<Work>,
+    graph: Handle,
 }
 
 impl Capture {
-    pub fn add(&mut self, stream: Handle, work: Work) {
-        *self.members.entry(stream).or_default().entry(stream).or_default() += 1;
-        self.nodes.push(work);
-    }
-
     pub fn progress_of(&self, stream: Handle) -> Progress {
         self.members.get(&stream).cloned().unwrap_or_default()
     }
 
-    fn is_joined(&self) -> bool {
-        self.progress_of(self.origin).values().sum::<usize>() == self.nodes.len()
+    fn is_joined(&self, graph: &Graph) -> bool {
+        let joined = graph.ancestry(&self.progress_of(self.origin));
+        self.members.values().flatten().all(|node| joined.contains(node))
     }
 }
 
 impl Machine {
+    pub fn capture_work(&mut self, handle: Handle, stream: Handle, work: Work) -> Status {
+        let capture = self.captures.get(handle)?;
+        let node = self.add_node(capture.graph, capture.progress_of(stream), Action::Work(work))?;
+        self.captures.get_mut(handle)?.members.insert(stream, vec![node]);
+        Ok(())
+    }
+
+    pub fn is_captured_into(&self, graph: Handle) -> bool {
+        self.captures.live.values().any(|capture| capture.graph == graph)
+    }
+
     pub fn capture_of(&self, stream: Handle) -> Option<Handle> {
         self.captures.live.iter().find(|(_, capture)| capture.members.contains_key(&stream)).map(|(&handle, _)| handle)
     }
@@ -104,38 +116,83 @@ impl Machine {
         require(!capture.invalidated, STREAM_CAPTURE_INVALIDATED)?;
         capture.blocking |= target.kind != StreamKind::NonBlocking;
         let progress = capture.members.entry(target.stream).or_default();
-        for (&stream, &nodes) in point {
-            let known = progress.entry(stream).or_default();
-            *known = nodes.max(*known);
-        }
+        progress.extend(point);
+        progress.sort_unstable();
+        progress.dedup();
         Ok(())
     }
 
     pub fn abandon_capture_from(&mut self, origin: Handle) {
-        if self.capture_of(origin).is_some() {
-            self.captures.live.retain(|_, capture| capture.origin != origin);
-            self.release_graph_memory();
+        let handle = self.capture_of(origin).filter(|handle| self.captures.live[handle].origin == origin);
+        if let Some(capture) = handle.and_then(|handle| self.captures.live.remove(&handle)) {
+            self.discard_graph(capture.graph);
         }
+    }
+
+    /// Without a graph to capture into, it makes one.
+    fn begin_capture(&mut self, stream: Handle, graph: Option<Handle>, after: Progress, mode: u32) -> Status {
+        let target = self.stream(stream)?;
+        let mode = *[Mode::Global, Mode::ThreadLocal, Mode::Relaxed].get(mode as usize).ok_or(INVALID_VALUE)?;
+        require(target.kind != StreamKind::Legacy, STREAM_CAPTURE_UNSUPPORTED)?;
+        require(target.capture.is_none(), ILLEGAL_STATE)?;
+        let graph = graph.unwrap_or_else(|| self.graphs.insert(Graph::new(target.context, false)));
+        self.captures.insert(Capture {
+            context: target.context,
+            origin: target.stream,
+            mode,
+            thread: this_thread(),
+            invalidated: false,
+            blocking: target.kind != StreamKind::NonBlocking,
+            members: BTreeMap::from([(target.stream, after)]),
+            graph,
+        });
+        Ok(())
     }
 }
 
 pub fn begin(stream: Handle, mode: u32) -> Status {
+    initialized()?.begin_capture(stream, None, Progress::new(), mode)
+}
+
+pub fn begin_into(stream: Handle, graph: Handle, after: In<Handle>, edges: In<u8>, count: usize, mode: u32) -> Status {
+    let mut machine = initialized()?;
+    require(edges.is_null(), INVALID_VALUE)?;
+    let after = machine.graph(graph)?.nodes_among(after, count)?;
+    machine.begin_capture(stream, Some(graph), after, mode)
+}
+
+pub fn info(
+    stream: Handle,
+    status: Out<u32>,
+    id: Out<u64>,
+    graph: Out<Handle>,
+    after: Out<*const Handle>,
+    count: Out<usize>,
+) -> Status {
     let mut machine = initialized()?;
     let target = machine.stream(stream)?;
-    let mode = *[Mode::Global, Mode::ThreadLocal, Mode::Relaxed].get(mode as usize).ok_or(INVALID_VALUE)?;
-    require(target.kind != StreamKind::Legacy, STREAM_CAPTURE_UNSUPPORTED)?;
-    require(target.capture.is_none(), ILLEGAL_STATE)?;
-    machine.captures.insert(Capture {
-        context: target.context,
-        origin: target.stream,
-        mode,
-        thread: this_thread(),
-        invalidated: false,
-        blocking: target.kind != StreamKind::NonBlocking,
-        members: BTreeMap::from([(target.stream, Progress::new())]),
-        nodes: Vec::new(),
-    });
-    Ok(())
+    let Some(handle) = target.capture else { return status.set(NOT_CAPTURING) };
+    let capture = machine.captures.get(handle)?;
+    if capture.invalidated {
+        return status.set(INVALIDATED);
+    }
+    id.set_if_wanted(handle as u64);
+    graph.set_if_wanted(capture.graph);
+    after.set_if_wanted(capture.members[&target.stream].as_ptr());
+    count.set_if_wanted(capture.members[&target.stream].len());
+    status.set(ACTIVE)
+}
+
+pub fn update_dependencies(stream: Handle, after: In<Handle>, count: usize, flags: u32) -> Status {
+    let mut machine = initialized()?;
+    let target = machine.target(stream)?;
+    let handle = target.capture.ok_or(ILLEGAL_STATE)?;
+    require(flags <= SET_DEPENDENCIES, INVALID_VALUE)?;
+    let after = machine.graph(machine.captures.get(handle)?.graph)?.nodes_among(after, count)?;
+    if flags == SET_DEPENDENCIES {
+        machine.captures.get_mut(handle)?.members.insert(target.stream, Progress::new());
+    }
+    machine.join_capture(target, handle, &after)
 }
 
 pub fn end(stream: Handle, graph: Out<Handle>) -> Status {
@@ -147,14 +204,12 @@ pub fn end(stream: Handle, graph: Out<Handle>) -> Status {
         other == handle && capture.origin != target.stream
     })?;
     let capture = machine.captures.remove(handle)?;
-    let outcome = finish(capture).and_then(|finished| graph.set(machine.graphs.insert(finished)));
-    machine.release_graph_memory();
-    outcome
+    let outcome = machine.graph(capture.graph).and_then(|captured| check_complete(&capture, captured));
+    outcome.and_then(|()| graph.set(capture.graph)).inspect_err(|_| machine.discard_graph(capture.graph))
 }
 
-fn finish(capture: Capture) -> Status<Graph> {
+fn check_complete(capture: &Capture, graph: &Graph) -> Status {
     require(capture.mode == Mode::Relaxed || capture.thread == this_thread(), STREAM_CAPTURE_WRONG_THREAD)?;
     require(!capture.invalidated, STREAM_CAPTURE_INVALIDATED)?;
-    require(capture.is_joined(), STREAM_CAPTURE_UNJOINED)?;
-    Ok(Graph { context: Some(capture.context), nodes: capture.nodes.into() })
+    require(capture.is_joined(graph), STREAM_CAPTURE_UNJOINED)
 }

@@ -135,13 +135,13 @@ pub fn census() -> Census {
     let machine = lock();
     let allocations =
         |kinds: &'static [Kind]| machine.memory.allocations.values().filter(|it| kinds.contains(&it.kind));
-    let graphs = machine.graphs.live.values().chain(machine.executables.live.values());
+    let graphs = machine.graphs.live.values().map(|graph| graph.context);
     Census {
         contexts: machine.contexts.live.len() + machine.greens.live.len(),
         streams: machine.streams.live.values().filter(|stream| stream.kind.is_created()).count(),
         events: machine.events.live.len(),
         modules: machine.modules.live.len(),
-        graphs: graphs.filter(|graph| graph.context.is_some()).count(),
+        graphs: graphs.chain(machine.executables.live.values().map(|it| it.context)).flatten().count(),
         pools: machine.pools.live.len() - machine.devices.len(),
         device_allocations: allocations(&[Kind::Device, Kind::Pooled, Kind::Managed]).count(),
         pinned_bytes: allocations(&[Kind::Pinned]).map(|allocation| allocation.size).sum(),

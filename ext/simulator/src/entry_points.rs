@@ -3,11 +3,12 @@
 use std::ffi::{c_int, c_void};
 
 use crate::abi::{
-    DeviceResource, Handle, In, LaunchConfig, Out, PoolAccess, PoolProperties, SharedForBlock, Text, UpdateResult, Word,
+    DeviceResource, Handle, In, LaunchConfig, NodeParameters, Out, PoolAccess, PoolProperties, SharedForBlock, Text,
+    UpdateResult, Word,
 };
 use crate::dispatch::EntryPoint;
 use crate::{capture, context, copy, device, event, function, graph, launch, limits, memory, module, pool};
-use crate::{green, status, stream};
+use crate::{green, nodes, status, stream};
 
 macro_rules! entry_points {
     ($($name:ident($($argument:ident: $type:ty),* $(,)?) => $implementation:path;)*) => {
@@ -74,6 +75,7 @@ entry_points! {
     cuDevResourceGenerateDesc(description: Out<Handle>, resources: In<DeviceResource>, count: u32) => green::describe;
     cuGreenCtxCreate(context: Out<Handle>, description: Handle, device: c_int, flags: u32) => green::create;
     cuGreenCtxDestroy(context: Handle) => green::destroy;
+    cuCtxFromGreenCtx(context: Out<Handle>, given: Handle) => green::as_context;
     cuGreenCtxStreamCreate(stream: Out<Handle>, context: Handle, flags: u32, priority: c_int) => green::create_stream;
 
     cuMemGetInfo_v2(free: Out<usize>, total: Out<usize>) => memory::info;
@@ -147,7 +149,26 @@ entry_points! {
     cuEventElapsedTime(milliseconds: Out<f32>, start: Handle, stop: Handle) => event::elapsed_time;
 
     cuStreamBeginCapture_v2(stream: Handle, mode: u32) => capture::begin;
+    cuStreamBeginCaptureToGraph(
+        stream: Handle, graph: Handle, after: In<Handle>, edges: In<u8>, count: usize, mode: u32,
+    ) => capture::begin_into;
+    cuStreamGetCaptureInfo_v2(
+        stream: Handle, status: Out<u32>, id: Out<u64>, graph: Out<Handle>, after: Out<*const Handle>, count: Out<usize>,
+    ) => capture::info;
+    cuStreamUpdateCaptureDependencies(
+        stream: Handle, after: In<Handle>, count: usize, flags: u32,
+    ) => capture::update_dependencies;
     cuStreamEndCapture(stream: Handle, graph: Out<Handle>) => capture::end;
+    cuGraphConditionalHandleCreate(
+        condition: Out<Handle>, graph: Handle, context: Handle, value: u32, flags: u32,
+    ) => nodes::create_condition;
+    cuGraphAddNode(
+        node: Out<Handle>, graph: Handle, after: In<Handle>, count: usize, parameters: Out<NodeParameters>,
+    ) => nodes::add;
+    cuGraphAddChildGraphNode(
+        node: Out<Handle>, graph: Handle, after: In<Handle>, count: usize, child: Handle,
+    ) => nodes::add_child;
+    cuGraphAddDependencies(graph: Handle, from: In<Handle>, to: In<Handle>, count: usize) => nodes::add_dependencies;
     cuGraphInstantiateWithFlags(executable: Out<Handle>, graph: Handle, flags: u64) => graph::instantiate;
     cuGraphExecUpdate_v2(executable: Handle, graph: Handle, result: Out<UpdateResult>) => graph::update;
     cuGraphLaunch(executable: Handle, stream: Handle) => graph::launch;

@@ -83,6 +83,16 @@ impl Findings {
         .collect()
     }
 
+    /// Counts a new launch in these checks, open or closed.
+    pub fn enter_again(&mut self, tokens: &[usize]) -> Vec<usize> {
+        self.checks.iter_mut().filter(|(token, _)| tokens.contains(token)).for_each(|(_, check)| check.unfinished += 1);
+        tokens.to_vec()
+    }
+
+    pub fn has_fault(&self, context: Handle) -> bool {
+        self.faults.contains_key(&context)
+    }
+
     pub fn end_launch(
         &mut self,
         context: Handle,

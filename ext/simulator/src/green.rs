@@ -86,6 +86,12 @@ pub fn destroy(green: Handle) -> Status {
     release_primary(device)
 }
 
+/// The handle serves conditions only. It cannot be made current.
+pub fn as_context(context: Out<Handle>, green: Handle) -> Status {
+    healthy()?.greens.get(green)?;
+    context.set(green)
+}
+
 pub fn create_stream(stream: Out<Handle>, green: Handle, flags: u32, _priority: c_int) -> Status {
     let mut machine = healthy()?;
     stream.check()?;

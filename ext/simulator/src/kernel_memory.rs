@@ -40,6 +40,10 @@ impl Memory for KernelMemory<'_> {
         Some(address as u64)
     }
 
+    fn set_condition(&mut self, condition: u64, holds: bool) -> bool {
+        self.machine.conditions.get_mut(&(condition as Handle)).map(|value| *value = holds).is_some()
+    }
+
     fn free(&mut self, address: u64) -> bool {
         let is_ours = self.machine.memory.allocations.get(&(address as usize)).is_some_and(|it| it.kind == Kind::Heap);
         if is_ours {

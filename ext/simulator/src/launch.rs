@@ -50,7 +50,7 @@ pub struct Kernel {
     /// The most blocks that the device runs at once.
     pub resident_blocks: usize,
     pub multiprocessors: usize,
-    green: Option<Handle>,
+    pub green: Option<Handle>,
     function: Handle,
     /// What its arguments pointed into when it was submitted.
     memory: Vec<Reference>,
@@ -92,10 +92,19 @@ impl Machine {
 
     /// Records an admitted launch, and gives the work to queue for it.
     pub fn accept(&mut self, kernel: Arc<Kernel>, stream: Handle) -> Work {
+        self.accept_within(kernel, stream, None)
+    }
+
+    /// The same for a part of some work that was submitted in these checks.
+    pub fn accept_within(&mut self, kernel: Arc<Kernel>, stream: Handle, checks: Option<&[usize]>) -> Work {
         for recording in self.recordings.values_mut() {
             recording.launches.push(Launch { stream, ..kernel.launch.clone() });
         }
-        if self.runs_kernels() { Work::Run(kernel, self.findings.enter_checks()) } else { Work::Kernel(kernel) }
+        match checks {
+            _ if !self.runs_kernels() => Work::Kernel(kernel),
+            Some(checks) => Work::Run(kernel, self.findings.enter_again(checks)),
+            None => Work::Run(kernel, self.findings.enter_checks()),
+        }
     }
 }
 

@@ -28,10 +28,12 @@ mod machine;
 mod memory;
 mod misuse;
 mod module;
+mod nodes;
 mod pool;
 mod print;
 mod queue;
 mod runner;
+mod script;
 mod status;
 mod stream;
 

@@ -6,6 +6,7 @@ use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use crate::abi::Handle;
 use crate::address_space::AddressSpace;
 use crate::capture::Capture;
 use crate::context::Contexts;
@@ -13,12 +14,13 @@ use crate::device::Device;
 use crate::event::Event;
 use crate::findings::Findings;
 use crate::function::Function;
-use crate::graph::Graph;
+use crate::graph::Executable;
 use crate::green::Green;
 use crate::handles::Table;
 use crate::launch::Recording;
 use crate::linalg::Libraries;
 use crate::module::Module;
+use crate::nodes::Graph;
 use crate::pool::Pool;
 use crate::queue::{Queue, Ticket};
 use crate::runner::Runner;
@@ -38,7 +40,11 @@ pub struct Machine {
     pub pools: Table<Pool>,
     pub captures: Table<Capture>,
     pub graphs: Table<Graph>,
-    pub executables: Table<Graph>,
+    pub executables: Table<Executable>,
+    /// The handle of the newest node or condition.
+    pub last_graph_part: Handle,
+    /// Those of the graphs that are running.
+    pub conditions: BTreeMap<Handle, bool>,
     pub greens: Table<Green>,
     /// How often multiprocessors have been split.
     pub splits: u32,
@@ -67,6 +73,8 @@ static MACHINE: Mutex<Machine> = Mutex::new(Machine {
     captures: Table::new("capture", 7),
     graphs: Table::new("graph", 8),
     executables: Table::new("executable graph", 9),
+    last_graph_part: 11 << 40,
+    conditions: BTreeMap::new(),
     greens: Table::new("green context", 10),
     splits: 0,
     libraries: Libraries::new(),

@@ -15,6 +15,7 @@ use crate::launch::Kernel;
 use crate::linalg::Routine;
 use crate::machine::Machine;
 use crate::runner::Job;
+use crate::script::Performance;
 use crate::stream::{StreamKind, Target};
 
 /// The steps of kernels that a call runs by itself, so that small ones need no thread.
@@ -43,6 +44,14 @@ pub enum Work {
     Free(Reference),
     /// The memory stays, for the graph's next launch.
     FreeInGraph(Reference),
+    /// A launch of a graph that has conditions.
+    Perform(Performance),
+}
+
+impl Work {
+    pub fn is_memory_node(&self) -> bool {
+        matches!(self, Self::Allocate { .. } | Self::FreeInGraph(_))
+    }
 }
 
 struct Queued {
@@ -126,7 +135,7 @@ impl Machine {
 
     pub fn submit_after(&mut self, target: Target, also_after: Option<Ticket>, work: Work) -> Option<Ticket> {
         if let Some(capture) = target.capture {
-            self.captures.live.get_mut(&capture)?.add(target.stream, work);
+            self.capture_work(capture, target.stream, work).ok()?;
             return None;
         }
         let mut after = self.queue.predecessors(target);
@@ -191,7 +200,7 @@ impl Machine {
     }
 
     /// Gives what is left of a kernel that needs more than these steps.
-    fn run(&mut self, work: Work, steps: &mut u64) -> Option<Box<Job>> {
+    pub fn run(&mut self, work: Work, steps: &mut u64) -> Option<Box<Job>> {
         match work {
             Work::Nothing | Work::Hold => {}
             Work::Stamp(time) => drop(time.set(Instant::now())),
@@ -200,6 +209,7 @@ impl Machine {
             Work::Routine(routine) => routine.run(self),
             Work::Kernel(kernel) => kernel.touch(self),
             Work::Run(kernel, checks) => return self.start(&kernel, checks, steps),
+            Work::Perform(performance) => return self.perform(performance, steps),
             Work::Allocate { memory, .. } => self.set_awaited(memory, false),
             Work::FreeInGraph(memory) => self.set_awaited(memory, true),
             Work::Free(memory) => {

@@ -13,6 +13,7 @@ use crate::launch::Kernel;
 use crate::machine::{Machine, lock, share};
 use crate::print::print;
 use crate::queue::Ticket;
+use crate::script::Performance;
 use crate::status;
 
 /// In steps: a few tenths of a millisecond, which is the longest that another call waits.
@@ -29,6 +30,8 @@ pub struct Job {
     /// `Some` once the kernel has ended, with its fault's code and text.
     ending: Option<Option<(u32, String)>>,
     output: Vec<Printed>,
+    /// What is left of the graph that it is part of, if that has conditions.
+    pub rest: Option<Performance>,
 }
 
 pub struct Runner {
@@ -83,7 +86,7 @@ impl Machine {
             memory_limit: MEMORY_LIMIT,
         });
         let (context, device) = (context.handle, context.device);
-        let mut job = Box::new(Job { run, context, device, checks, ending: None, output: Vec::new() });
+        let mut job = Box::new(Job { run, context, device, checks, ending: None, output: Vec::new(), rest: None });
         self.advance(&mut job, *steps);
         *steps = steps.saturating_sub(job.run.steps());
         if job.ending.is_none() || !job.output.is_empty() {
@@ -132,8 +135,12 @@ fn work() {
                 print(&job.output);
                 machine = lock();
             }
+            let rest = job.rest.take();
             machine.end(*job);
-            machine.complete(ticket);
+            match rest.and_then(|rest| machine.perform(rest, &mut { SLICE })) {
+                Some(next) => machine.runner.jobs.push_back((ticket, next)),
+                None => machine.complete(ticket),
+            }
         }
         machine = share(machine);
     }

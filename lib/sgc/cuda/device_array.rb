@@ -183,7 +183,7 @@ module SGC
       # @param context [CUContext] by default this array's; it may be on another device
       # @return [CUDeviceArray] a copy of the contents
       def copy(memory: managed? ? :managed : :device, context: self.context)
-        Internal.check_type(context, CUContext, "context:").with { self.class.from(type, self, memory:) }
+        Internal.inside(Internal.check_type(context, CUContext, "context:")) { self.class.from(type, self, memory:) }
       end
 
       # @return [CUDeviceArray] a copy of the contents

@@ -15,9 +15,25 @@ module SGC
 
       # @!method self.capture
       #   Records the block's work instead of running it. Scalar arguments are frozen in; memory is kept alive.
-      #   Inside the block, allocation, waits, pageable copies and other streams raise.
+      #   Another stream forks from the capture by waiting for its stream, and must be waited for in turn. Arrays can be
+      #   made and freed, and other graphs launched. Waits for the device and pageable copies raise.
       #   @yieldparam stream [CUStream] current for the block, and destroyed afterwards
       #   @return [CUGraph]
+      #   @raise [CUStreamCaptureUnjoinedError] if the capture's stream has not waited for a fork
+      # @!method self.while(flag)
+      #   Inside a capture: records the block's work once, as a loop that the device repeats while the flag is set.
+      #   @example
+      #     CUGraph.capture { CUGraph.while(unfinished) { step.call(state, unfinished, threads: state.size) } }
+      #   @param flag [CUDeviceArray] its first element is tested before each round, and is set unless it is zero
+      #   @yieldparam stream [CUStream] current for the block, and destroyed afterwards
+      #   @return [nil]
+      #   @raise [CUNotSupportedError] if the driver is older than CUDA 12.4
+      # @!method self.if(flag)
+      #   Inside a capture: records work that the device runs once if the flag is set.
+      #   @param (see while)
+      #   @yieldparam stream [CUStream] current for the block, and destroyed afterwards
+      #   @return [nil]
+      #   @raise (see while)
       # @!method update
       #   Records again, and patches the graph in place if the steps are alike. If the block raises, the old work stays.
       #   @yieldparam stream [CUStream]
@@ -27,6 +43,8 @@ module SGC
       # @!method destroyed?
       #   @return [Boolean]
 
+      # Queues a replay. Inside a capture, it records a copy of the graph as it is now.
+      #
       # @param stream [CUStream, nil]
       # @return [self]
       # @raise [CUInvalidValueError] if memory that it uses has been freed
@@ -35,12 +53,19 @@ module SGC
       # @return [String] its steps in Graphviz's language
       def to_dot
         steps = native_steps
-        nodes = steps.each_with_index.map { |label, index| %(  step#{index} [label="#{escape(label)}"];\n) }
-        edges = (1...steps.size).map { |index| "  step#{index - 1} -> step#{index};\n" }
+        nodes = steps.each_with_index.map { |(label), index| %(  step#{index} [label="#{escape(label)}"];\n) }
+        edges = steps.each_with_index.flat_map { |(_, after, within), index| edges_to(index, after, within) }
         "digraph {\n  node [shape=box];\n#{nodes.join}#{edges.join}}\n"
       end
 
       private
+
+      # A dashed edge leads into a body or another graph.
+      def edges_to(index, after, within)
+        return ["  step#{within} -> step#{index} [style=dashed];\n"] if within && after.empty?
+
+        after.map { |earlier| "  step#{earlier} -> step#{index};\n" }
+      end
 
       def escape(label) = label.gsub(/["\\&\n]/, '"' => '\"', "\\" => "\\\\", "&" => "&amp;", "\n" => '\n')
 

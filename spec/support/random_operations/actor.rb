@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "model"
+require_relative "graph_shapes"
 require_relative "making"
 require_relative "memory_operations"
 require_relative "queue_operations"
@@ -9,6 +10,7 @@ require_relative "stack_operations"
 module RandomOperations
   # One Fiber's part in a run.
   class Actor
+    include GraphShapes
     include Making
     include MemoryOperations
     include QueueOperations

@@ -72,7 +72,7 @@ module RandomOperations
       whole.part(pointer, start, whole.length - start) if pointer
     end
 
-    # A graph fills one array, and may then run a kernel on it.
+    # A graph fills one array, and may then run a kernel on it, in one of several shapes.
     def make_graph
       array = pick(:array)
       return unless at_home?(array)
@@ -81,7 +81,7 @@ module RandomOperations
       value = number
       effect = effect_of(array, value, function)
       graph = in_current_context(CUInvalidHandleError, *effect.uses, share: @stack.last.share) do
-        CUGraph.capture { fill_and_store(array.object, value, function&.object) }
+        capture_in_some_shape(array.object) { |target| fill_and_store(target, value, function&.object) }
       end
       graph&.effect = effect
       graph

@@ -139,8 +139,8 @@ impl Runtime {
         if self.caller_is_capturing() {
             fail!(
                 code::STREAM_CAPTURE_UNSUPPORTED,
-                "cannot {action} inside a graph capture, which only records launches, fills and queued copies on its \
-                 own stream; do it before or after the block"
+                "cannot {action} inside a graph capture, which only records work on its own stream and on those that \
+                 wait for it; do it before or after the block"
             );
         }
         Ok(())

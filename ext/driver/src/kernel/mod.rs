@@ -2,6 +2,7 @@
 
 mod arguments;
 mod catalog;
+mod condition;
 mod function;
 pub mod generate;
 mod launch;
@@ -13,6 +14,7 @@ mod slot;
 mod strided;
 
 pub use arguments::{Argument, Arguments};
+pub use condition::Flag;
 pub use function::Function;
 pub use module::Module;
 pub use program::Program;

@@ -228,8 +228,11 @@ impl Bound {
             if other.is_some() {
                 own.enter()?;
             }
-            // SAFETY: the handle and both streams are alive.
-            let bind = |stream| other.map_or(Ok(()), |_| unsafe { (self.owned.library.set_stream)(handle, stream) });
+            let bind = |to| match stream == own.handle {
+                true => Ok(()),
+                // SAFETY: the handle and both streams are alive.
+                false => unsafe { (self.owned.library.set_stream)(handle, to) },
+            };
             let called = bind(stream).and_then(|()| call(handle));
             called.and(bind(own.handle)).map_err(|failure| self.owned.library.error(failure))
         });

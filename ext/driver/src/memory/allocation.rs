@@ -10,7 +10,7 @@ use super::{Pool, heap, reclaim};
 use crate::context::gate::Gate;
 use crate::context::{Occupied, Release, Task, spawn};
 use crate::error::{Attempt, fail, output};
-use crate::queue::{Location, Owner, Resource};
+use crate::queue::{Location, Owner, Queues, Resource, Timeline};
 use crate::{Context, Result, Runtime, Stream, api};
 
 pub(super) const PINNED_FLAGS: u32 = CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP;
@@ -123,8 +123,35 @@ pub(super) fn on_device(
     allocator: &Allocator,
     stream: Option<&Stream>,
 ) -> Result<Rc<Resource>> {
+    let timeline = Queues::timeline(context, stream);
+    if context.core.runtime().captures.get() > 0 && timeline.is_capturing() {
+        return in_capture(context, bytes, allocator, timeline);
+    }
+    context.core.runtime().forbid_in_capture("allocate memory other than an array on the capture's stream")?;
+    obtain(context, bytes, allocator, timeline)
+}
+
+#[cold]
+fn in_capture(
+    context: &Rc<Context>,
+    bytes: u64,
+    allocator: &Allocator,
+    timeline: &Rc<Timeline>,
+) -> Result<Rc<Resource>> {
+    timeline.check_is_of(&context.core, "new array")?;
+    let allocate = || obtain(context, bytes, allocator, heap::stream_for_captures(context)?);
+    let source = match allocator {
+        Allocator::Default => 0,
+        Allocator::Plain => 1,
+        Allocator::Managed => 2,
+        Allocator::Pool(pool) => Rc::as_ptr(pool) as usize,
+    };
+    if bytes == 0 { allocate() } else { timeline.record_allocation((bytes, source), allocate) }
+}
+
+#[inline]
+fn obtain(context: &Rc<Context>, bytes: u64, allocator: &Allocator, timeline: &Rc<Timeline>) -> Result<Rc<Resource>> {
     let (device, runtime) = (context.device(), context.core.runtime());
-    runtime.forbid_in_capture("allocate memory")?;
     let pool = match allocator {
         Allocator::Default => Pool::default_if_supported(device)?,
         Allocator::Pool(pool) => Some(pool),
@@ -141,7 +168,7 @@ pub(super) fn on_device(
     let allocated = reclaim::retrying(device, || {
         let charge = device.pressure.charge(runtime, bytes)?;
         let memory = match pool {
-            Some(pool) => heap::allocate(context, bytes, pool, stream)?,
+            Some(pool) => heap::allocate(context, bytes, pool, timeline)?,
             None => from_driver(context, bytes, matches!(allocator, Allocator::Managed))?,
         };
         Ok(memory.charged(charge))

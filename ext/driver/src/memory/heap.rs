@@ -12,7 +12,7 @@ use crate::api::{self, CUdeviceptr};
 use crate::context::{Farewell, Part, Task};
 use crate::error::{Attempt, Lazy, output};
 use crate::queue::{Location, Owner, PrivateStream, Queues, Resource, Timeline, Touch, Usage, User, Work};
-use crate::{Context, Result, Runtime, Source, Stream, source};
+use crate::{Context, Result, Runtime, Source, source};
 
 const MOST_SPARES: usize = 128;
 const LARGEST_SPARE: u64 = 8 << 20;
@@ -28,6 +28,8 @@ struct Heap {
     spare_bytes: Cell<u64>,
     /// For frees that have no stream of their own left. It is made ahead, because a release cannot wait for it.
     janitor: OnceCell<PrivateStream>,
+    /// Allocates the arrays that are made inside captures.
+    for_captures: OnceCell<PrivateStream>,
 }
 
 #[derive(Clone, Copy)]
@@ -45,15 +47,15 @@ pub(super) fn allocate(
     context: &Rc<Context>,
     bytes: u64,
     pool: &Rc<Pool>,
-    stream: Option<&Stream>,
+    timeline: &Rc<Timeline>,
 ) -> Result<Rc<Resource>> {
-    let (heap, timeline) = (Heap::of(context), Queues::timeline(context, stream));
+    let heap = Heap::of(context);
     timeline.check_is_of(&context.core, "new array")?;
     if heap.janitor.get().is_none() {
         Queues::of(context).private_in(&heap.janitor)?;
     }
     let mut block = Block { address: 0, bytes, index: 0 };
-    let ticket = timeline.submit(&Work::unrecordable("allocate memory", &[]).weightless(), |stream| {
+    let ticket = timeline.submit(&Work::aside(), |stream| {
         if let Some(spare) = pool.is_default().then(|| heap.take_spare(bytes, timeline)).flatten() {
             block = spare;
             return Ok(());
@@ -70,6 +72,10 @@ pub(super) fn allocate(
     let resource = Resource::in_context(context, Location::Device, block.address, Pooled(pool.clone(), block));
     let touch = Touch { resource, addresses: block.address..block.address + bytes, access: User::Array.writes() };
     touch.order_and_note(timeline, ticket).map(|()| touch.resource)
+}
+
+pub(super) fn stream_for_captures(context: &Context) -> Result<&Rc<Timeline>> {
+    Queues::of(context).private_in(&Heap::of(context).for_captures)
 }
 
 /// For whatever counts or reclaims pool memory.

@@ -73,6 +73,10 @@ fn reclaim(device: &Device) -> Result<()> {
     let runtime = device.runtime;
     runtime.host.collect_garbage(true)?;
     release_spares(runtime)?;
+    // The rest waits for the device.
+    if runtime.caller_is_capturing() {
+        return Ok(());
+    }
     finish_releases(runtime)?;
     finish_frees(device)?;
     tidy(runtime);

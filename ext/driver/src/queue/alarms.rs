@@ -9,6 +9,8 @@ use crate::{Context, Result};
 /// Something in the host's memory that a kernel sets when it fails.
 pub trait Alarm {
     fn has_rung(&self) -> bool;
+    /// The address of a 64-bit word on the device that is zero until it rings, so that a loop there can stop.
+    fn witness(&self) -> u64;
     /// Gives the error, and makes the alarm ready for the next one. It may wait.
     fn answer(&self) -> Result<()>;
 }
@@ -26,8 +28,8 @@ struct Watched {
 /// Says that the work queued so far may ring the alarm. During a capture, each replay may.
 pub fn watch(context: &Context, stream: Option<&Stream>, alarm: &Rc<dyn Alarm>) {
     let timeline = Queues::timeline(context, stream);
-    match timeline.recording.borrow_mut().as_mut() {
-        Some(recording) => recording.add_alarm(alarm),
+    match timeline.capture() {
+        Some(capture) => capture.recording.borrow_mut().steps.add_alarm(alarm),
         None => Queues::of(context).alarms.watch(timeline, alarm),
     }
 }

@@ -1,11 +1,13 @@
 //! Events.
 
 use std::cell::{Cell, RefCell};
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::time::Duration;
 
 use cudarc::driver::sys::CUevent_flags::CU_EVENT_DISABLE_TIMING;
 
+use super::branches::Point;
+use super::capture::Capture;
 use super::{Queues, Stream, Ticket, Timeline, Work};
 use crate::api::{self, CUevent};
 use crate::context::Entered;
@@ -18,6 +20,8 @@ pub struct Event {
     timed: bool,
     destroyed: Cell<bool>,
     pub(super) recorded: RefCell<Option<(Rc<Timeline>, Ticket)>>,
+    /// Set if its last record was in a capture. The driver is not told of those.
+    captured: RefCell<Option<(Weak<Capture>, Point)>>,
 }
 
 impl Event {
@@ -27,7 +31,8 @@ impl Event {
         let handle = output(|it| unsafe { api::cuEventCreate(it, flags) })
             .to(format_args!("create an event with flags {flags:#x}"))?;
         let timed = flags & CU_EVENT_DISABLE_TIMING as u32 == 0;
-        Ok(Self { context: context.clone(), handle, timed, destroyed: Cell::default(), recorded: RefCell::default() })
+        let (destroyed, recorded, captured) = Default::default();
+        Ok(Self { context: context.clone(), handle, timed, destroyed, recorded, captured })
     }
 
     pub fn is_destroyed(&self) -> bool {
@@ -54,21 +59,44 @@ impl Event {
         self.enter().map(drop)
     }
 
+    /// The point that it marks, if its last record was in a capture.
+    pub(super) fn point_in_capture(&self) -> Result<Option<(Rc<Capture>, Point)>> {
+        let Some((capture, point)) = self.captured.borrow().clone() else { return Ok(None) };
+        capture.upgrade().map_or_else(|| self.refuse_captured().map(|()| None), |capture| Ok(Some((capture, point))))
+    }
+
+    fn refuse_captured(&self) -> Result<()> {
+        if self.captured.borrow().is_some() {
+            fail!(
+                code::CAPTURED_EVENT,
+                "the event was last recorded in a capture, so it only orders the streams of that"
+            );
+        }
+        Ok(())
+    }
+
     pub fn record(&self, stream: Option<&Stream>) -> Result<()> {
         self.check()?;
         let timeline = Queues::timeline(&self.context, stream);
         timeline.check_is_of(&self.context.core, "event")?;
+        if timeline.is_capturing() {
+            let (capture, point) = timeline.point_in_capture()?;
+            self.captured.replace(Some((Rc::downgrade(&capture), point)));
+            return Ok(());
+        }
         let ticket = timeline.submit(&Work::unrecordable("record an event", &[]).weightless(), |stream| {
             self.check_alive()?;
             // SAFETY: the event and the stream are alive, in the current context.
             unsafe { api::cuEventRecord(self.handle, stream) }.to("record an event")
         })?;
+        self.captured.take();
         self.recorded.replace(Some((timeline.clone(), ticket)));
         Ok(())
     }
 
     pub fn query(&self) -> Result<bool> {
         let _entered = self.enter()?;
+        self.refuse_captured()?;
         // SAFETY: the event is alive.
         let ready = is_ready(unsafe { api::cuEventQuery(self.handle) }).to("wait for an event")?;
         if let Some((timeline, ticket)) = self.recorded.borrow().as_ref().filter(|_| ready) {
@@ -88,7 +116,7 @@ impl Event {
     pub fn milliseconds_until(&self, stop: &Self) -> Result<f32> {
         self.context.core.await_turn(None)?;
         for (event, which) in [(self, "start"), (stop, "stop")] {
-            event.check()?;
+            event.check().and_then(|()| event.refuse_captured())?;
             if !event.timed {
                 fail!(code::INVALID_HANDLE, "the {which} event was created with DISABLE_TIMING");
             }

@@ -5,11 +5,13 @@ use std::rc::Rc;
 
 use cudarc::driver::sys::CUgraphExecUpdateResultInfo;
 
-use super::capture::{self, Captured, Steps};
-use super::{Queues, Resource, Stream, Work};
+use super::capture::{self, Captured, Template};
+use super::conditional::first_of;
+use super::steps::{Outlined, Steps};
+use super::{Queues, Resource, Stream, Timeline, Work};
 use crate::api::{self, CUgraphExec};
 use crate::context::{Core, Green, Handle};
-use crate::error::{Attempt, output};
+use crate::error::{Attempt, fail, output};
 use crate::{Context, Error, Result, code, source};
 
 pub struct Graph {
@@ -21,6 +23,8 @@ pub struct Graph {
 }
 
 struct Replay {
+    /// For other graphs to copy. It is there until this is dropped.
+    template: Option<Template>,
     executable: Rc<Executable>,
     steps: Steps,
     /// Stands for the graph in the report of a fault.
@@ -32,28 +36,28 @@ struct Replay {
 struct Executable(CUgraphExec, Rc<Core>, Option<Rc<Green>>);
 
 impl Replay {
-    fn new(context: &Context, executable: Rc<Executable>, steps: Steps) -> Rc<Self> {
-        let mut kinds: Vec<_> = steps.labels.iter().filter_map(|label| label.lines().next()).collect();
+    fn new(context: &Context, executable: Rc<Executable>, template: Template, steps: Steps) -> Rc<Self> {
+        let outline = steps.outline();
+        let mut kinds: Vec<_> = outline.iter().filter_map(|(label, ..)| label.lines().next()).collect();
         kinds.sort_unstable();
         kinds.dedup();
         let name = format!("a graph of {}", kinds.join(" + ")).into();
         let others = steps.touches.iter().map(|touch| &touch.resource).filter(|it| !it.is_live_in(&context.core));
         let of_peers = others.filter(|resource| resource.check_reachable(context).is_ok()).cloned().collect();
-        Rc::new(Self { executable, steps, name, of_peers })
+        Rc::new(Self { template: Some(template), executable, steps, name, of_peers })
     }
 
     fn instantiate(context: &Rc<Context>, Captured { template, steps, holds }: Captured) -> Result<Rc<Self>> {
         let green = context.partition.as_ref().map(|partition| partition.green()).transpose()?;
         let instantiate = move || {
-            let template = template;
             // SAFETY: the graph is alive, and the driver writes one handle.
             let handle = output(|it| unsafe { api::cuGraphInstantiateWithFlags(it, template.0.raw(), 0) });
-            handle.to("make a graph executable").map(Handle::new)
+            handle.to("make a graph executable").map(|handle| (Handle::new(handle), template))
         };
         let owner = context.home().clone();
-        context.core.run_occupying(instantiate, move |handle| {
+        context.core.run_occupying(instantiate, move |(handle, template)| {
             drop(holds);
-            Ok(Self::new(&owner, Rc::new(Executable(handle.raw(), owner.core.clone(), green)), steps))
+            Ok(Self::new(&owner, Rc::new(Executable(handle.raw(), owner.core.clone(), green)), template, steps))
         })
     }
 
@@ -83,7 +87,12 @@ impl Graph {
     pub fn update(&self, stream: &Stream) -> Result<()> {
         stream.timeline.check_is_of(&self.context.core, "graph")?;
         let (captured, patched) = stream.timeline.end_capture(|captured| {
-            let executable = self.replay()?.executable.clone();
+            let old = self.replay()?;
+            // The driver cannot patch a condition.
+            if old.steps.has_conditions || captured.steps.has_conditions {
+                return Ok((captured, None));
+            }
+            let executable = old.executable.clone();
             let mut reason = std::mem::MaybeUninit::<CUgraphExecUpdateResultInfo>::zeroed();
             // SAFETY: both handles are alive, and `reason` is only written.
             let patch =
@@ -91,7 +100,7 @@ impl Graph {
             Ok((captured, patch.is_ok().then_some(executable)))
         })?;
         let replay = match patched {
-            Some(executable) => Replay::new(&self.context, executable, captured.steps),
+            Some(executable) => Replay::new(&self.context, executable, captured.template, captured.steps),
             None => Replay::instantiate(&self.owner, captured)?,
         };
         // It may have been destroyed during that wait.
@@ -118,16 +127,18 @@ impl Graph {
         self.context.check().and_then(|()| self.replay().map(drop))
     }
 
-    /// One label for each step, in order.
-    pub fn steps(&self) -> Result<Vec<String>> {
+    pub fn steps(&self) -> Result<Vec<Outlined>> {
         self.check()?;
-        Ok(self.replay()?.steps.labels.clone())
+        Ok(self.replay()?.steps.outline())
     }
 
     pub fn launch(&self, stream: Option<&Stream>) -> Result<()> {
         const ACTION: &str = "launch a graph";
         let timeline = Queues::timeline(&self.context, stream);
         timeline.check_is_of(&self.context.core, "graph")?;
+        if timeline.is_capturing() {
+            return self.embed(timeline);
+        }
         timeline.enter_uncaptured(ACTION)?;
         let mut launched = false;
         // If it is updated while this waits for room, the executable no longer matches the steps that were checked.
@@ -150,8 +161,45 @@ impl Graph {
         Ok(())
     }
 
+    /// Records a copy of the graph as one step of a capture.
+    #[cold]
+    fn embed(&self, timeline: &Rc<Timeline>) -> Result<()> {
+        let replay = self.replay()?;
+        replay.check(&self.context)?;
+        if timeline.partition.as_ref().map(Rc::as_ptr) != self.owner.partition.as_ref().map(Rc::as_ptr) {
+            fail!(code::INVALID_HANDLE, "the capture belongs to another context than the graph");
+        }
+        let Some(template) = replay.template.as_ref().filter(|_| !replay.steps.has_conditions) else {
+            fail!(
+                code::STREAM_CAPTURE_UNSUPPORTED,
+                "cannot launch a graph that has a while or an if inside a capture: the driver cannot copy one. Record its \
+                 work there again instead"
+            )
+        };
+        let capture = timeline.record_node(&Work::step(&"graph", &replay.steps.touches), |graph, after| {
+            // SAFETY: both graphs and all that the child uses are alive, the nodes are the parent's, and one handle is written.
+            output(|it| unsafe {
+                api::cuGraphAddChildGraphNode(it, graph, first_of(after), after.len(), template.0.raw())
+            })
+            .to("launch a graph inside a capture")
+        })?;
+        capture.recording.borrow_mut().steps.nest(&replay.steps);
+        Ok(())
+    }
+
     pub fn destroy(&self) -> Result<()> {
         source::check_not_forked().map(|()| drop(self.replay.take()))
+    }
+}
+
+impl Drop for Replay {
+    fn drop(&mut self) {
+        let (template, executable) = (self.template.take(), self.executable.clone());
+        self.executable.1.when_free(move || match executable.1.enter() {
+            Ok(_entered) => drop(template),
+            // Its context has taken it along.
+            Err(_) => std::mem::forget(template),
+        });
     }
 }
 

@@ -1,14 +1,19 @@
 //! Queued work: streams, events and graphs, the one way onto a stream, and the order between streams.
 
 mod alarms;
+mod branches;
 mod capture;
+mod conditional;
 mod event;
 mod graph;
 mod launches;
 mod partition;
 mod queues;
+mod recording;
 mod resource;
 mod room;
+mod scratch;
+mod steps;
 mod stream;
 mod submit;
 mod synchronize;
@@ -16,6 +21,7 @@ mod timeline;
 mod usage;
 
 pub use alarms::{Alarm, watch};
+pub(crate) use conditional::Condition;
 pub use event::Event;
 pub use graph::Graph;
 pub use launches::unfinished_kernels;

@@ -50,7 +50,7 @@ impl PartitionQueues {
         context.core.runtime().forbid_in_capture("wait for the device")?;
         context.check()?;
         let deadline = Deadline::after(timeout);
-        for timeline in self.timelines().filter(|it| !it.is_capturing()) {
+        for timeline in self.timelines().filter(|it| !it.is_recorder()) {
             timeline.drain(deadline.left(), || context.check())?;
         }
         Queues::of(context.home()).finish_wait_for(&|timeline| timeline.is_beside(self.default()))

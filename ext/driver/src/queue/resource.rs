@@ -235,6 +235,12 @@ impl Resource {
     }
 }
 
+impl Hold {
+    pub fn resource(&self) -> &Rc<Resource> {
+        &self.0
+    }
+}
+
 impl Drop for Hold {
     fn drop(&mut self) {
         self.0.holds.set(self.0.holds.get() - 1);

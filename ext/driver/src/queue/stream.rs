@@ -57,6 +57,22 @@ impl Stream {
         self.timeline.handle as usize
     }
 
+    /// The same for other libraries, whose work on a forked stream would run instead of being recorded.
+    pub fn address_to_lend(&self) -> Result<usize> {
+        self.check()?;
+        if self.is_capturing() && !self.timeline.is_recorder() {
+            fail!(
+                code::STREAM_CAPTURE_UNSUPPORTED,
+                "a stream that has forked from a capture has no address; give other libraries the capture's own stream"
+            );
+        }
+        Ok(self.address())
+    }
+
+    pub fn is_capturing(&self) -> bool {
+        self.timeline.is_capturing()
+    }
+
     pub fn is_default(&self) -> bool {
         self.timeline.is_default.get()
     }
@@ -82,7 +98,14 @@ impl Stream {
 
     pub fn wait_event(&self, event: &Event, flags: u32) -> Result<()> {
         event.check()?;
-        self.timeline.submit(&Work::unrecordable("wait for an event", &[]).weightless(), |stream| {
+        if let Some((capture, point)) = event.point_in_capture()? {
+            if flags != 0 {
+                fail!(code::INVALID_VALUE, "the flags of a wait inside a capture must be 0, not {flags:#x}");
+            }
+            self.timeline.core.await_turn(None)?;
+            return self.timeline.follow_in_capture(&capture, &point);
+        }
+        self.timeline.submit(&Work::unrecordable("wait for an event from outside", &[]).weightless(), |stream| {
             event.check()?;
             // SAFETY: the stream and the event are alive.
             unsafe { api::cuStreamWaitEvent(stream, event.handle, flags) }
@@ -96,7 +119,11 @@ impl Stream {
 
     /// Orders this stream after what `other` has queued.
     pub fn wait(&self, other: &Self) -> Result<()> {
-        const ACTION: &str = "order one stream after another";
+        const ACTION: &str = "wait for a stream from outside";
+        if other.is_capturing() {
+            let (capture, point) = other.timeline.point_in_capture()?;
+            return self.timeline.follow_in_capture(&capture, &point);
+        }
         self.timeline.enter_uncaptured(ACTION)?;
         let ticket = other.timeline.submit(&Work::unrecordable(ACTION, &[]).weightless(), |_| Ok(()))?;
         let follow = |_| self.timeline.follow(&other.timeline, ticket);

@@ -24,6 +24,8 @@ pub(crate) enum Purpose<'a> {
     Step(&'a dyn Display),
     /// A capture refuses it. The text completes "cannot ...".
     Unrecordable(&'a str),
+    /// It runs at once, even inside a capture. It is never for a capture's own stream.
+    Aside,
 }
 
 impl<'a> Work<'a> {
@@ -35,6 +37,11 @@ impl<'a> Work<'a> {
     #[inline(always)]
     pub fn unrecordable(action: &'a str, touches: &'a [Touch]) -> Self {
         Self { purpose: Purpose::Unrecordable(action), touches, slots: 1, stack: 0, suspect: None }
+    }
+
+    #[inline(always)]
+    pub fn aside() -> Self {
+        Self { purpose: Purpose::Aside, touches: &[], slots: 0, stack: 0, suspect: None }
     }
 
     /// For what gives the device nothing to do, such as an allocation or an event.
@@ -65,7 +72,8 @@ impl Timeline {
         for touch in work.touches {
             touch.resource.check_beside(core)?;
         }
-        let is_recorded = core.runtime().captures.get() > 0 && self.records(work)?;
+        let recorder = if core.runtime().captures.get() > 0 { self.begin_step(work)? } else { std::ptr::null_mut() };
+        let is_recorded = !recorder.is_null();
         let mut ticket = 0;
         if !is_recorded {
             // Work that fails half-way may have queued its first part, so it is noted either way.
@@ -75,10 +83,12 @@ impl Timeline {
                 touch.order_and_note(self, ticket)?;
             }
         }
-        queue(self.handle)?;
+        let queued = queue(if is_recorded { recorder } else { self.handle });
         if is_recorded {
-            self.record(work);
-        } else if let Some(name) = work.suspect {
+            return self.end_step(work, queued);
+        }
+        queued?;
+        if let Some(name) = work.suspect {
             self.launches.note(name, self, ticket);
         }
         Ok(ticket)

@@ -39,7 +39,7 @@ pub fn listed_streams(context: &Rc<Context>) -> usize {
 impl Queues {
     fn synchronize(&self, timeout: Option<Duration>) -> Result<()> {
         self.default.core.runtime().forbid_in_capture("wait for the device")?;
-        let known = self.default.siblings.listed().into_iter().filter(|timeline| !timeline.is_capturing());
+        let known = self.default.siblings.listed().into_iter().filter(|timeline| !timeline.is_recorder());
         let goals: SmallVec<[(Ticket, Rc<Timeline>); 8]> = known.map(|it| (it.last_ticket(), it)).collect();
 
         let deadline = Deadline::after(timeout);
@@ -132,7 +132,7 @@ impl Queues {
     ) -> Result<()> {
         let core = &self.default.core;
         // A stream that was made for a capture may have begun it since.
-        for (_, timeline) in goals.iter().filter(|(_, timeline)| !timeline.is_capturing()) {
+        for (_, timeline) in goals.iter().filter(|(_, timeline)| !timeline.is_recorder()) {
             timeline.drain(deadline.left(), || core.check())?;
         }
         if let Some(exclusion) =

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::capture::Recording;
+use super::capture::Capture;
 use super::launches::RecentLaunches;
 use super::queues::Siblings;
 use super::room::Room;
@@ -38,7 +38,7 @@ pub(crate) struct Timeline {
     pub(super) siblings: Rc<Siblings>,
     pub(super) launches: &'static RecentLaunches,
     pub handle: CUstream,
-    pub(super) recording: RefCell<Option<Box<Recording>>>,
+    pub(super) recording: RefCell<Option<Rc<Capture>>>,
     queued: Cell<Ticket>,
     passed: Cell<Ticket>,
     pub(super) room: Room,
@@ -169,6 +169,10 @@ impl Timeline {
             Some(partition) if partition.is_destroyed() => gate::destroyed(),
             _ => Error::driver(code::INVALID_HANDLE, "the stream has been destroyed"),
         }
+    }
+
+    pub(super) fn enter_in_turn(&self) -> Result<Entered> {
+        self.core.await_turn(None).and_then(|()| self.enter())
     }
 
     /// Enters for something that a capture cannot record.
@@ -334,8 +338,8 @@ impl Timeline {
         Ok(())
     }
 
-    fn destroy(&self, abandoned: Option<Box<Recording>>) -> Result<()> {
-        _ = abandoned.map(|recording| recording.end(self, |_| Ok(())));
+    fn destroy(&self, abandoned: Option<Rc<Capture>>) -> Result<()> {
+        abandoned.inspect(|capture| capture.abandon(self));
         let marked = self.mark();
         self.gone.set(true);
         let _green = self.green.take();

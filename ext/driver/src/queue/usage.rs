@@ -43,7 +43,7 @@ impl User {
 }
 
 impl Access {
-    fn waits_for(self, earlier: Self) -> bool {
+    pub(super) fn waits_for(self, earlier: Self) -> bool {
         use User::*;
         match (earlier.user, self.user) {
             // A kernel can cast its `const` away, and an array's operations keep their order all the same.
@@ -62,6 +62,7 @@ pub(crate) struct Touch {
     pub access: Access,
 }
 
+#[derive(Clone)]
 struct Use {
     timeline: Rc<Timeline>,
     ticket: Ticket,
@@ -134,6 +135,21 @@ impl Usage {
     /// The same, but it asks the driver. Work that has failed is over too.
     pub fn poll(&self) -> bool {
         self.uses.borrow().iter().all(|it| it.timeline.poll(it.ticket).unwrap_or(true))
+    }
+
+    /// Counts the uses of another resource at the same addresses as its own.
+    pub(super) fn inherit(&self, other: &Self) {
+        let mut uses = self.uses.borrow_mut();
+        for theirs in other.uses.borrow().iter() {
+            match uses.iter_mut().find(|it| Rc::ptr_eq(&it.timeline, &theirs.timeline) && it.access == theirs.access) {
+                Some(ours) => {
+                    ours.ticket = ours.ticket.max(theirs.ticket);
+                    ours.addresses =
+                        ours.addresses.start.min(theirs.addresses.start)..ours.addresses.end.max(theirs.addresses.end);
+                }
+                None => uses.push(theirs.clone()),
+            }
+        }
     }
 
     pub fn take(&self) -> Self {

@@ -3,12 +3,12 @@
 use std::ffi::{c_char, c_int, c_void};
 
 pub use cudarc::driver::sys::{
-    CUcontext, CUdevice, CUdeviceptr, CUevent, CUfunction, CUgraph, CUgraphExec, CUgreenCtx, CUmemoryPool, CUmodule,
-    CUstream,
+    CUcontext, CUdevice, CUdeviceptr, CUevent, CUfunction, CUgraph, CUgraphExec, CUgraphNode, CUgreenCtx, CUmemoryPool,
+    CUmodule, CUstream,
 };
 use cudarc::driver::sys::{
-    CUdevResource, CUdevResourceDesc, CUgraphExecUpdateResultInfo, CUlaunchConfig, CUmemAccessDesc, CUmemPoolProps,
-    CUoccupancyB2DSize, CUuuid,
+    CUdevResource, CUdevResourceDesc, CUgraphEdgeData, CUgraphExecUpdateResultInfo, CUgraphNodeParams, CUlaunchConfig,
+    CUmemAccessDesc, CUmemPoolProps, CUoccupancyB2DSize, CUuuid,
 };
 
 sgc_loader::entry_points! {
@@ -59,6 +59,7 @@ sgc_loader::entry_points! {
     fn cuDevResourceGenerateDesc(description: *mut CUdevResourceDesc, resources: *mut CUdevResource, count: u32);
     fn cuGreenCtxCreate(green: *mut CUgreenCtx, description: CUdevResourceDesc, device: CUdevice, flags: u32);
     fn cuGreenCtxDestroy(green: CUgreenCtx);
+    fn cuCtxFromGreenCtx(context: *mut CUcontext, green: CUgreenCtx);
     fn cuGreenCtxStreamCreate(stream: *mut CUstream, green: CUgreenCtx, flags: u32, priority: c_int);
 
     fn cuMemGetInfo_v2(free: *mut usize, total: *mut usize);
@@ -130,7 +131,25 @@ sgc_loader::entry_points! {
     fn cuEventElapsedTime(milliseconds: *mut f32, start: CUevent, stop: CUevent);
 
     fn cuStreamBeginCapture_v2(stream: CUstream, mode: u32);
+    fn cuStreamBeginCaptureToGraph(
+        stream: CUstream, graph: CUgraph, after: *const CUgraphNode, edges: *const CUgraphEdgeData, count: usize,
+        mode: u32,
+    );
+    fn cuStreamGetCaptureInfo_v2(
+        stream: CUstream, status: *mut u32, id: *mut u64, graph: *mut CUgraph, after: *mut *const CUgraphNode,
+        count: *mut usize,
+    );
+    fn cuStreamUpdateCaptureDependencies(stream: CUstream, after: *mut CUgraphNode, count: usize, flags: u32);
     fn cuStreamEndCapture(stream: CUstream, graph: *mut CUgraph);
+    fn cuGraphConditionalHandleCreate(condition: *mut u64, graph: CUgraph, context: CUcontext, value: u32, flags: u32);
+    fn cuGraphAddNode(
+        node: *mut CUgraphNode, graph: CUgraph, after: *const CUgraphNode, count: usize,
+        parameters: *mut CUgraphNodeParams,
+    );
+    fn cuGraphAddChildGraphNode(
+        node: *mut CUgraphNode, graph: CUgraph, after: *const CUgraphNode, count: usize, child: CUgraph,
+    );
+    fn cuGraphAddDependencies(graph: CUgraph, from: *const CUgraphNode, to: *const CUgraphNode, count: usize);
     fn cuGraphInstantiateWithFlags(executable: *mut CUgraphExec, graph: CUgraph, flags: u64);
     fn cuGraphExecUpdate_v2(executable: CUgraphExec, graph: CUgraph, result: *mut CUgraphExecUpdateResultInfo);
     fn cuGraphLaunch(executable: CUgraphExec, stream: CUstream);

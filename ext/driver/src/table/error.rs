@@ -42,6 +42,10 @@ pub mod code {
     pub const COOPERATIVE_LAUNCH_TOO_LARGE: u32 = 720;
     pub const NOT_SUPPORTED: u32 = 801;
     pub const STREAM_CAPTURE_UNSUPPORTED: u32 = 900;
+    pub const STREAM_CAPTURE_INVALIDATED: u32 = 901;
+    pub const STREAM_CAPTURE_MERGE: u32 = 902;
+    pub const STREAM_CAPTURE_UNJOINED: u32 = 904;
+    pub const CAPTURED_EVENT: u32 = 907;
     pub const INVALID_CLUSTER_SIZE: u32 = 912;
     pub const INVALID_RESOURCE_CONFIGURATION: u32 = 915;
     pub const UNKNOWN: u32 = 999;

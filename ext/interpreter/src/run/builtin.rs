@@ -30,6 +30,10 @@ impl Turn<'_> {
                     let what = format!("a free of {first:#x}, which malloc did not give or which was freed before");
                     return stop(FaultKind::Failure, lane, what);
                 }
+                Builtin::SetCondition if self.memory.set_condition(first, second as u32 != 0) => 0,
+                Builtin::SetCondition => {
+                    return stop(FaultKind::Failure, lane, format!("{first:#x} is no condition of a running graph"));
+                }
                 Builtin::AssertFail => {
                     let condition = self.text(first, MAX_TEXT, active)?;
                     let what = format!("the assertion `{}` failed", String::from_utf8_lossy(&condition));

@@ -120,6 +120,10 @@ impl Alarm for Report {
         self.flag.0.with_host_bytes(0, self.flag.1.width(), |it| sgc_element::load(it) != 0).unwrap_or(false)
     }
 
+    fn witness(&self) -> u64 {
+        self.record.0.address()
+    }
+
     fn answer(&self) -> sgc_driver::Result<()> {
         let [record, flag] = [&self.record, &self.flag].map(|it| Place::wrap(it.0.clone(), Some(it.1.into())).value());
         let blocks = host::internal().const_get::<_, Value>("Blocks");

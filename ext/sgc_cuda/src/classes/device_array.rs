@@ -132,7 +132,7 @@ fn shortened(array: AnyElements, count: u64) -> Result<Obj<Place>> {
 
 fn is_in_current_context(array: AnyElements) -> Result<bool> {
     let (own, current) = (array.place.region.context(), scope::current()?);
-    Ok(own.zip(current).is_some_and(|(own, current)| Rc::ptr_eq(own, &current)))
+    Ok(own.zip(current).is_some_and(|(own, current)| Rc::ptr_eq(own, current.home())))
 }
 
 pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {

@@ -26,11 +26,11 @@ fn vector(value: Value, name: &'static str) -> Result<Vector> {
 }
 
 fn axpy(blas: BlasObj, alpha: Number, x: Value, y: Value) -> Result<Value> {
-    Ok(blas.axpy(alpha, &vector(x, "x")?, &vector(y, "y")?, scope::capture().as_deref()).map(|()| y)?)
+    Ok(blas.axpy(alpha, &vector(x, "x")?, &vector(y, "y")?, scope::recording_stream().as_deref()).map(|()| y)?)
 }
 
 fn scal(blas: BlasObj, alpha: Number, x: Value) -> Result<Value> {
-    Ok(blas.scal(alpha, &vector(x, "x")?, scope::capture().as_deref()).map(|()| x)?)
+    Ok(blas.scal(alpha, &vector(x, "x")?, scope::recording_stream().as_deref()).map(|()| x)?)
 }
 
 #[allow(clippy::too_many_arguments)]
@@ -48,7 +48,7 @@ fn gemv(
     let product =
         Product { m: size(m, 1, "m")?, n: size(n, 1, "n")?, k: 1, alpha, beta, transpose_a, transpose_b: false };
     let operands = [&vector(a, "a")?, &vector(x, "x")?, &vector(y, "y")?];
-    Ok(blas.gemv(operands, &product, scope::capture().as_deref()).map(|()| y)?)
+    Ok(blas.gemv(operands, &product, scope::recording_stream().as_deref()).map(|()| y)?)
 }
 
 #[allow(clippy::too_many_arguments)]
@@ -68,7 +68,7 @@ fn gemm(
     let (m, n, k) = (size(m, 1, "m")?, size(n, 1, "n")?, size(k, 1, "k")?);
     let product = Product { m, n, k, alpha, beta, transpose_a, transpose_b };
     let operands = [&vector(a, "a")?, &vector(b, "b")?, &vector(c, "c")?];
-    Ok(blas.gemm(operands, &product, scope::capture().as_deref()).map(|()| c)?)
+    Ok(blas.gemm(operands, &product, scope::recording_stream().as_deref()).map(|()| c)?)
 }
 
 fn csr(
@@ -85,7 +85,7 @@ fn csr(
 
 fn spmv(sparse: SparseObj, matrix: Obj<Csr>, x: Value, y: Value, alpha: Number, beta: Number) -> Result<Value> {
     let vectors = [&vector(x, "x")?, &vector(y, "y")?];
-    Ok(sparse.spmv(&matrix, vectors, [alpha, beta], scope::capture().as_deref()).map(|()| y)?)
+    Ok(sparse.spmv(&matrix, vectors, [alpha, beta], scope::recording_stream().as_deref()).map(|()| y)?)
 }
 
 pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {

@@ -39,7 +39,7 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
         .method(c"destroyed?", |stream: StreamObj| Ok(stream.is_destroyed()))
         .method(c"query", |stream: StreamObj| Ok(stream.query()?))
         .method(c"wait", |stream: StreamObj, other: StreamObj| Ok(stream.wait(&other).map(|()| stream)?))
-        .method(c"address", |stream: StreamObj| Ok(stream.check().map(|()| stream.address())?))
+        .method(c"address", |stream: StreamObj| Ok(stream.address_to_lend()?))
         .method(c"context", |stream: StreamObj| Ok(Obj::new(stream.owner().clone())))
         .method(c"with", |stream: StreamObj| with(stream, false))
         .private_function(c"native_create", create)
