@@ -104,7 +104,7 @@ impl Builder<'_, '_> {
         }
         locals.iter().enumerate().for_each(|(place, value)| self.name(value, depth, place));
         self.path.frames.push(locals);
-        self.walk(&code, &code.parameters.entries[optional])?;
+        self.walk_until_settled(&code, &code.parameters.entries[optional])?;
         let returns = self.frames.pop().map(|frame| frame.returns).unwrap_or_default();
         self.gather(returns)
     }

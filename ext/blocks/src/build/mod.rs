@@ -6,6 +6,7 @@ mod calls;
 mod frames;
 mod paths;
 mod primitives;
+mod retries;
 mod walk;
 
 use std::collections::HashMap;
@@ -32,8 +33,10 @@ pub struct Built {
 enum Stop {
     /// It has raised, or left by another way.
     Ended,
-    /// Something that earlier code relied on was too narrow, so building starts again.
+    /// A captured Integer has become a constant, so building starts again.
     Again,
+    /// A loop changes more than was thought, so its frame starts again.
+    Widened,
     Failed(Error),
 }
 
@@ -83,7 +86,7 @@ pub fn build(request: &Request, host: &mut dyn Host) -> crate::Result<Built> {
         let result = match builder.outermost(&block) {
             Ok(result) => result,
             Err(Stop::Ended) => boundary::result_without_a_value(request.usage),
-            Err(Stop::Again) => continue,
+            Err(Stop::Again | Stop::Widened) => continue,
             Err(Stop::Failed(error)) => return Err(error),
         };
         let Builder { mut graph, sites, doubt, .. } = builder;

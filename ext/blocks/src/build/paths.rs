@@ -135,7 +135,7 @@ impl Builder<'_, '_> {
         head
     }
 
-    /// Goes round again, or starts the building again if the round changed more than was thought.
+    /// Goes round again, or starts the frame again if the round changed more than was thought.
     pub(super) fn close_loop(&mut self, head: &LoopHead) -> Step<()> {
         let (known, mut has_widened) = (self.known.loops.entry(head.key.clone()).or_default(), false);
         for slot @ (frame, place) in places(&head.start) {
@@ -154,7 +154,7 @@ impl Builder<'_, '_> {
             }
         }
         if has_widened {
-            return Err(Stop::Again);
+            return Err(Stop::Widened);
         }
         self.enter_loop(head);
         Ok(())
