@@ -17,7 +17,8 @@ RSpec.describe "the examples" do
 
   # For each: its checks, and a size for the simulated driver that takes several blocks. A GPU runs the default size.
   others = { "cosine_search" => [2, 1100], "mandelbrot" => [1, 70], "pipeline" => [2, 1100], "nbody" => [1, 70],
-             "conjugate_gradients" => [1, 20], "worker" => [1, 20], "sales_report" => [5, 9000] }
+             "conjugate_gradients" => [1, 20], "worker" => [1, 20], "sales_report" => [5, 9000],
+             "heat" => [1, 20], "option_price" => [1, 2000] }
 
   it "knows every example" do
     expect(Dir[example_path("*")]).to match_array(["demo", "support", *others.keys].map { example_path(_1) })
@@ -39,8 +40,9 @@ RSpec.describe "the examples" do
       picture = File.binread("#{folder}/set.png")
 
       expect([result.err, result.status.exitstatus]).to eq(["", 0])
-      expect(picture.unpack("xa3x8a4N2")).to eq(["PNG", "IHDR", 20, 15])
-      expect(Zlib.inflate(picture[(picture.index("IDAT") + 4)...-16]).bytesize).to eq(21 * 15)
+      expect(picture.unpack("xa3x8a4N2C2")).to eq(["PNG", "IHDR", 20, 15, 8, 2])
+      parts = picture.scan(/(....)IDAT(?=(.*))/mn).map { |length, rest| rest[0, length.unpack1("N")] }
+      expect(Zlib.inflate(parts.join).bytesize).to eq((1 + (20 * 3)) * 15)
     end
   end
 
@@ -52,11 +54,13 @@ RSpec.describe "the examples" do
 
   # A recording runs no kernel, so each program must notice that its result is wrong.
   describe "when no kernel runs", :nvrtc, :simulated do
-    %w[demo cosine_search mandelbrot pipeline nbody].each do |name|
+    %w[demo cosine_search mandelbrot heat option_price pipeline nbody].each do |name|
       it "reports a mismatch from #{name}" do
         program = "$0 = ARGV.shift; SGC::CU::CUSimulator.record { load $0 }"
+        # Twenty paths scatter so widely that any price would do.
+        size = name == "option_price" ? "2000" : "20"
         result = Dir.mktmpdir do |folder|
-          ruby("-rsgc/cuda/simulator", "-e", program, example_path(name), "20", env: { "TMPDIR" => folder })
+          ruby("-rsgc/cuda/simulator", "-e", program, example_path(name), size, env: { "TMPDIR" => folder })
         end
 
         expect([result.err, result.status.exitstatus]).to match([/\AMISMATCH in /, 1])
