@@ -148,6 +148,17 @@ impl Value {
         if all.len() == 1 { all.remove(0) } else { Self::Record(Kind::Union, [vec![Self::integer(0)], all].concat()) }
     }
 
+    /// Cuts each Proc in it off from its frame, if that lies at this depth or beyond.
+    pub fn forget_frames(&mut self, depth: usize) {
+        match self {
+            Self::Static(Static::Closure(Closure { home: Some(home), .. })) if home.0 >= depth => {
+                *home = (usize::MAX, 0)
+            }
+            Self::Record(_, parts) => parts.iter_mut().for_each(|part| part.forget_frames(depth)),
+            _ => {}
+        }
+    }
+
     /// How many values it is made of, itself included.
     pub fn weight(&self) -> usize {
         1 + if let Self::Record(_, parts) = self { parts.iter().map(Self::weight).sum() } else { 0 }

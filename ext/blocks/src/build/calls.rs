@@ -127,11 +127,16 @@ impl Builder<'_, '_> {
                 Err(self.refusal("`yield` cannot reach a block from the GPU; take it as `&block` and `call` it"))
             }
             (&NIL, _) if home.is_core() => {
-                let name = &home.routine.code.label;
+                let name = self.core_call().unwrap_or_default();
                 Err(self.refusal(format!("`{name}` needs a block on the GPU; for `sum` and the like, use a Range")))
             }
             (block, _) => self.call_block(&block.clone(), arguments),
         }
+    }
+
+    /// The method of the core library that the program called, if the path is inside one.
+    pub(super) fn core_call(&self) -> Option<&str> {
+        self.frames.iter().rev().take_while(|frame| frame.is_core()).last().map(|frame| &*frame.routine.code.label)
     }
 
     pub(super) fn call_block(&mut self, block: &Value, mut arguments: Arguments) -> Step<Value> {
@@ -201,6 +206,12 @@ impl Builder<'_, '_> {
         }
         let advice = match (self.assumptions.last(), receiver.kind_name()) {
             (Some(Assumption::MixedNumber), _) => MIXED_ADVICE,
+            _ if matches!(name, "p" | "pp" | "puts" | "print" | "printf" | "warn") => {
+                "store the value in a device array, and print that afterwards"
+            }
+            (_, "range") if matches!(name, "map" | "collect" | "select" | "filter" | "reject" | "to_a") => {
+                "no Array can be built there; give the block to `sum`, `count` or `each` instead"
+            }
             (_, "object" | "symbol") => {
                 "only numbers, booleans, device arrays, tensors and methods written in Ruby can"
             }
@@ -221,9 +232,14 @@ impl Builder<'_, '_> {
     }
 
     pub(super) fn wrong_kind(&mut self, message: &str, value: &Value) -> Stop {
+        self.wrong_kind_as("TypeError", message, value)
+    }
+
+    /// The class is that of Ruby's error for a nil.
+    pub(super) fn wrong_kind_as(&mut self, class: &str, message: &str, value: &Value) -> Stop {
         let message = message.replacen("%s", &value.description(), 1);
         match (value, self.assumptions.last()) {
-            (&NIL, _) => self.misused_nil("TypeError", &message),
+            (&NIL, _) => self.misused_nil(class, &message),
             (_, Some(Assumption::MixedNumber)) => self.refusal(format!("{message}: {MIXED_ADVICE}")),
             _ => self.refusal(message),
         }

@@ -122,6 +122,12 @@ impl Builder<'_, '_> {
         }
         if values.len() < least || (values.len() > most && !parameters.has_rest) {
             let (label, given) = (&code.label, values.len());
+            if routine.scope.is_none() {
+                let name = self.core_call().unwrap_or(label);
+                return Err(self.refusal(format!(
+                    "`{name}` cannot run on the GPU with these arguments; it has fewer forms there than in Ruby"
+                )));
+            }
             let expected = if most > least || parameters.has_rest { format!("{least}+") } else { least.to_string() };
             return Err(
                 self.refusal(format!("wrong number of arguments for `{label}` (given {given}, expected {expected})"))

@@ -4,7 +4,7 @@ use std::mem::take;
 
 use super::{Builder, Step, Stop};
 use crate::graph::{BlockId, End, Form, NodeId, Operand, Ty};
-use crate::value::{Kind, Value};
+use crate::value::{Kind, NIL, Value};
 
 /// A variable that grows beyond this in a loop, as `list = [list]` does, has no type.
 const HEAVIEST_VALUE: usize = 400;
@@ -38,6 +38,28 @@ impl Builder<'_, '_> {
         let targets = [self.graph.add_block(), self.graph.add_block()];
         self.end(End::Branch(condition, targets));
         targets.map(|block| Some(Path { block, frames: self.path.frames.clone() }))
+    }
+
+    /// `&&` and `||` leave the tested value on the stack, where its truth is now known. So `a > 0 && b || c` is no boolean.
+    pub(super) fn narrow(&mut self, path: &mut Path, tested: &Value, is_true: bool) {
+        let Some(top) = path.frames.last_mut().and_then(|frame| frame.last_mut()).filter(|top| *top == tested) else {
+            return;
+        };
+        let is_possible = |case: &&Value| match case.operand() {
+            Some(Operand::Boolean(known)) => known == is_true,
+            Some(operand) if operand.ty() == Ty::Boolean => true,
+            _ => (**case != NIL) == is_true,
+        };
+        let cases = tested.alternatives().map_or(std::slice::from_ref(tested), |(_, cases)| cases);
+        *top = match cases.iter().filter(is_possible).collect::<Vec<_>>()[..] {
+            [] => return,
+            [only] if only.ty() == Some(Ty::Boolean) => Value::boolean(is_true),
+            [only] => only.clone(),
+            [first, ref others @ ..] => {
+                let ty = others.iter().fold(first.blank(), |ty, case| ty.widened(&case.blank()));
+                self.converted(path.block, tested, &ty)
+            }
+        };
     }
 
     /// Runs `arm` for each alternative of a union, on a path of its own.
@@ -137,6 +159,9 @@ impl Builder<'_, '_> {
 
     /// Goes round again, or starts the frame again if the round changed more than was thought.
     pub(super) fn close_loop(&mut self, head: &LoopHead) -> Step<()> {
+        // The next round makes frames of its own, which a Proc from this one must not take for its home.
+        let depth = self.frames.len();
+        self.path.frames.iter_mut().flatten().for_each(|value| value.forget_frames(depth));
         let (known, mut has_widened) = (self.known.loops.entry(head.key.clone()).or_default(), false);
         for slot @ (frame, place) in places(&head.start) {
             let (before, after) = (&head.start.frames[frame][place], &self.path.frames[frame][place]);

@@ -45,6 +45,9 @@ impl Builder<'_, '_> {
             ("__known", [value, Value::Static(Static::Text(what))]) => Value::integer(self.known_integer(value, what)?),
             ("__refuse", [Value::Static(Static::Text(message))]) => return Err(self.refusal(&**message)),
             ("__refuse", [Value::Static(Static::Text(message)), value]) => return Err(self.wrong_kind(message, value)),
+            ("__refuse", [Value::Static(Static::Text(message)), value, Value::Static(Static::Symbol(class))]) => {
+                return Err(self.wrong_kind_as(class, message, value));
+            }
             ("__element", [Scalar(pointer)]) => symbol(&element(*pointer)?.to_string()),
             ("__load", &[Scalar(pointer), Scalar(offset)]) => {
                 self.add(holds(element(pointer)?), Form::Load, &[pointer, offset]).into()

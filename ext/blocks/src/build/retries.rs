@@ -11,6 +11,7 @@ struct Mark {
     nodes: usize,
     blocks: usize,
     sites: usize,
+    serials: usize,
     /// For each frame, the paths that had returned from it and that had broken out of its call.
     exits: Vec<(usize, usize)>,
     had_doubt: bool,
@@ -36,6 +37,7 @@ impl Builder<'_, '_> {
             nodes: self.graph.nodes.len(),
             blocks: self.graph.blocks.len(),
             sites: self.sites.len(),
+            serials: self.serials,
             exits: exits.collect(),
             had_doubt: self.doubt.is_some(),
             storage_bytes: self.storage_bytes,
@@ -57,6 +59,7 @@ impl Builder<'_, '_> {
             frame.returns.truncate(returns);
             frame.breaks.iter_mut().for_each(|(_, paths)| paths.truncate(breaks));
         }
+        self.serials = mark.serials;
         self.doubt.take_if(|_| !mark.had_doubt);
         self.storage_bytes = mark.storage_bytes;
         self.path = mark.path.clone();

@@ -6,7 +6,6 @@ use super::frames::Arguments;
 use super::paths::{LoopHead, Path};
 use super::{Builder, Step, Stop};
 use crate::code::{BlockArgument, Call, Code, Flow, Instruction, Test};
-use crate::graph::{Operand, Ty};
 use crate::host::Routine;
 use crate::value::{Closure, Kind, NIL, Static, Value};
 use crate::{Datum, Error};
@@ -68,8 +67,8 @@ impl Builder<'_, '_> {
                 let condition = if test == Test::Nil { self.is_nil(&value) } else { self.truth(&value) };
                 let [mut yes, mut no] = self.branch(condition);
                 if test != Test::Nil && was_copied {
-                    yes.iter_mut().for_each(|path| narrow(path, &value, true));
-                    no.iter_mut().for_each(|path| narrow(path, &value, false));
+                    yes.iter_mut().for_each(|path| self.narrow(path, &value, true));
+                    no.iter_mut().for_each(|path| self.narrow(path, &value, false));
                 }
                 let (jumping, staying) = if test == Test::False { (no, yes) } else { (yes, no) };
                 return Ok([(target, jumping), (place + 1, staying)]);
@@ -196,22 +195,6 @@ impl Builder<'_, '_> {
     /// Pops values that may be used more than once.
     fn take(&mut self, count: usize) -> Step<Vec<Value>> {
         self.pop_many(count).inspect(|values| values.iter().for_each(|value| self.keep_guards(value)))
-    }
-}
-
-/// `&&` and `||` leave the tested value on the stack, where its truth is now known. So `a > 0 && b || c` is no boolean.
-fn narrow(path: &mut Path, tested: &Value, is_true: bool) {
-    let Some(top) = path.frames.last_mut().and_then(|frame| frame.last_mut()).filter(|top| *top == tested) else {
-        return;
-    };
-    let is_possible = |case: &&Value| match case.operand() {
-        Some(Operand::Boolean(known)) => known == is_true,
-        Some(operand) if operand.ty() == Ty::Boolean => true,
-        _ => (**case != NIL) == is_true,
-    };
-    let cases = tested.alternatives().map_or(std::slice::from_ref(tested), |(_, cases)| cases);
-    if let [only] = cases.iter().filter(is_possible).collect::<Vec<_>>()[..] {
-        *top = if only.ty() == Some(Ty::Boolean) { Value::boolean(is_true) } else { only.clone() };
     }
 }
 

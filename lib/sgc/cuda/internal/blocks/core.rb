@@ -22,7 +22,7 @@ module SGC
       # | `__element(pointer)`, `__local?(pointer)`, `__load(pointer, offset)`, `__store(pointer, offset, value)` | |
       # | `__storage(space, type, shape)` | A new array in shared or local memory |
       # | `__checks?` | False under `check: false` |
-      # | `__refuse(message, value)` | Refuses the block. The value's kind takes the place of `%s`. |
+      # | `__refuse(message, value, error)` | Refuses, with the value's kind for `%s`. A possible nil raises instead. |
       #
       # `raise` takes an Integer as a third argument, for `%<detail>d`.
       module Core

@@ -6,6 +6,9 @@ module SGC
       # The values that a {Survey} has found, by number, and each one's description for the compiler.
       class Findings
         DEEPEST = 8
+        # A kernel takes less than 32 KiB of arguments.
+        MOST = 4000
+        TOO_MANY = "the block captures more than #{MOST} values; put them in a CUDeviceArray or a CUTensor".freeze
 
         attr_reader :trail
 
@@ -35,6 +38,8 @@ module SGC
         end
 
         def find(name, reader, depth = 0)
+          return [:refused, TOO_MANY] if @values.size > MOST
+
           value = reader.call(@values)
           kind = depth < DEEPEST ? Steps.kind(value) : :object
           return [:refused, "`#{name}` holds #{value}, which does not fit in an Integer of 64 bits"] if kind == :huge

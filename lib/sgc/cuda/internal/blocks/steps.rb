@@ -46,21 +46,22 @@ module SGC
           def constant_in(from, name) = Reader.new(:const_get, [Found.new(from), name])
 
           def constant(modules, name)
-            home = modules.find { !_1.singleton_class? } || Object
+            home = modules.first || Object
             Reader.new(:const_get, [modules.empty? ? home : Nesting.new(modules, home), name])
           end
 
-          def kind(value) # rubocop:disable Metrics/CyclomaticComplexity
+          # A subclass may have methods of its own, so its instance is an object like any other.
+          def kind(value) # rubocop:disable Metrics/CyclomaticComplexity, Metrics/PerceivedComplexity
             case value
             when Integer then value.bit_length < 64 ? :integer : :huge
             when Float then :float
             when CU::CUDeviceArray then :array
             when true, false then :boolean
             when nil, Symbol then :literal
-            when Array then value.size > LARGEST_ARRAY ? :object : :tuple
-            when Proc then Code.of(value) ? :routine : :object
+            when Array then value.instance_of?(Array) && value.size <= LARGEST_ARRAY ? :tuple : :object
+            when Proc then value.instance_of?(Proc) && Code.of(value) ? :routine : :object
             when Complex then :complex
-            when Range then :range
+            when Range then value.instance_of?(Range) ? :range : :object
             when CU::CUTensor then :tensor
             else :object
             end
@@ -71,8 +72,8 @@ module SGC
           def of_kind(known) = Test.new("Steps.kind(it) == %s", [known])
           def passed(kind) = Test.new(CLASSES.fetch(kind), [], "it")
           def pinned(known) = Test.new("%s.eql?(it)", [known], "it")
-          def tuple(size) = Test.new("Array === it && it.size == %s", [size])
-          def range(exclusive) = Test.new("Range === it && it.exclude_end? == %s", [exclusive])
+          def tuple(size) = Test.new("Steps.kind(it) == :tuple && it.size == %s", [size])
+          def range(exclusive) = Test.new("Steps.kind(it) == :range && it.exclude_end? == %s", [exclusive])
           def array(type) = Test.new("CU::CUDeviceArray === it && it.type == %s", [type], "it#{bytes(type)}, it.size")
 
           def tensor(type, rank)
@@ -84,7 +85,8 @@ module SGC
           def bytes(type) = (".pointer" if FieldType.compound?(type))
 
           def routine(code, is_lambda)
-            Test.new("Proc === it && %s.equal?(Steps::Code.of(it)) && it.lambda? == %s", [code, is_lambda])
+            Test.new("Steps.kind(it) == :routine && %s.equal?(Steps::Code.of(it)) && it.lambda? == %s",
+                     [code, is_lambda])
           end
 
           def written_method(code) = Test.new("%s.equal?(Steps::Code.of(it))", [code])

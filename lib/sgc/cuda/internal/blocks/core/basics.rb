@@ -30,7 +30,10 @@ module SGC
             real_argument
           end
 
+          def incomparable(value) = __refuse("a number cannot be compared with %s", value, :ArgumentError)
+
           def above?(a, b)
+            incomparable(a) if a.nil?
             raise ArgumentError, "comparison with NaN failed" if nan(a) | nan(b)
 
             a > b

@@ -63,10 +63,19 @@ module SGC
           def **(other)
             count = __known(other, "the power of a Complex")
             __refuse("a Complex takes only a power from 1 to 64 on the GPU") unless count.between?(1, 64)
-            count == 1 ? self : self * (self**(count - 1))
+            times_power(self, count - 1)
           end
 
           private
+
+          # By squaring, in Ruby's order.
+          def times_power(base, count)
+            return self if count.zero?
+
+            count.odd? ? (self * base).times_power(base, count - 1) : times_power(base.squared, count / 2)
+          end
+
+          def squared = __complex((real * real) - (imag * imag), 2 * real * imag)
 
           # Adding the Integer 0 leaves the sign of a zero as it is.
           def plus(a, b)

@@ -66,18 +66,24 @@ module SGC
 
           def best
             winner = nil
-            each { |value| winner = value if winner.nil? || yield(value, winner) }
+            is_first = true
+            each do |value|
+              winner = value if is_first || yield(value, winner)
+              is_first = false
+            end
             winner
           end
 
           def best_by(beats)
             winner = winning_key = nil
+            is_first = true
             each do |value|
               key = yield(value)
-              next unless winning_key.nil? || beats.call(key, winning_key)
+              next unless is_first || beats.call(key, winning_key)
 
               winner = value
               winning_key = key
+              is_first = false
             end
             winner
           end

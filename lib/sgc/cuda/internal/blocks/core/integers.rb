@@ -68,9 +68,16 @@ module SGC
           def to_f = __pure(:float, :to_float, self)
 
           def floor(digits = 0) = to_unit(digits) { |unit| self - (self % unit) }
-          def ceil(digits = 0) = to_unit(digits) { |unit| self + (-self % unit) }
+          def ceil(digits = 0) = to_unit(digits) { |unit| self + ((unit - (self % unit)) % unit) }
           def truncate(digits = 0) = negative? ? ceil(digits) : floor(digits)
-          def round(digits = 0) = to_unit(digits) { |unit| (self + ((self <=> 0) * unit / 2)).truncate(digits) }
+
+          # A half goes away from zero.
+          def round(digits = 0)
+            to_unit(digits) do |unit|
+              rest = (self % unit) * 2
+              rest > unit || (rest == unit && positive?) ? ceil(digits) : floor(digits)
+            end
+          end
 
           def times(&) = (0...self).each(&).then { self }
           def upto(last, &) = (self..number(last)).each(&).then { self }

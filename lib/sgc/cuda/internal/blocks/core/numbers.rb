@@ -13,13 +13,13 @@ module SGC
           def *(other) = as_complex(other) * other
           def /(other) = as_complex(other) / other
           def ==(other) = kind?(other, :complex) ? other == self : never_equal(other)
-          def <(other) = __refuse("a number cannot be compared with %s", other)
+          def <(other) = incomparable(other)
           alias <= <
           alias > <
           alias >= <
 
           def <=>(other)
-            return if nan(self) | nan(number(other))
+            return if other.nil? || (nan(self) | nan(number(other)))
             return -1 if self < other
 
             self > other ? 1 : 0
@@ -76,6 +76,8 @@ module SGC
             value = self
             until limit && (stride.positive? ? value > limit : value < limit)
               yield value
+              break if limit && __pure(:boolean, :add_overflows, value, stride)
+
               value += stride
             end
           end

@@ -24,8 +24,10 @@ module SGC
             value = integer(self.begin)
             until past?(value)
               yield value
+              break if !exclude_end? && value == self.end
+
               # Below an Integer end there is always room for one more.
-              value = exclude_end? && kind?(self.end, :integer) ? __pure(:integer, :add, value, 1) : value + 1
+              value = kind?(self.end, :integer) ? __pure(:integer, :add, value, 1) : value + 1
             end
             self
           end
@@ -39,12 +41,13 @@ module SGC
             self
           end
 
-          def size = [last_integer - integer(self.begin) + 1, 0].max
-          def min(&order) = order ? best { |a, b| yield(a, b).negative? } : (self.begin if size.positive?)
-          def max(&order) = order ? best { |a, b| yield(a, b).positive? } : (last_integer if size.positive?)
+          def size = members? ? last_integer - self.begin + 1 : 0
+          def min(&order) = order ? best { |a, b| yield(a, b).negative? } : (self.begin if members?)
+          def max(&order) = order ? best { |a, b| yield(a, b).positive? } : (last_integer if members?)
 
           private
 
+          def members? = !past?(integer(self.begin))
           def last_integer = exclude_end? ? integer(self.end) - 1 : integer(self.end)
 
           def random_member

@@ -1,0 +1,121 @@
+# frozen_string_literal: true
+
+RSpec.describe "a block in the corners of its language", :nvrtc do
+  include Blocks
+
+  let(:greatest) { (2**63) - 1 }
+  let(:least) { -(2**63) }
+
+  def run(&) = CUKernel.times(1, &)
+
+  describe "at the ends of 64 bits" do
+    it "counts up to either end" do
+      expect_as_ruby([greatest - 2, least]) do |low|
+        high = low + 2
+        found = (low..high).count
+        low.upto(high) { found += 10 }
+        high.downto(low) { found += 100 }
+        low.step(high, 5) { found += 1000 }
+        found
+      end
+    end
+
+    it "measures a Range that is empty, and finds the ends of one that is too long to measure" do
+      expect_as_ruby([least, 0], [least, greatest]) { |a, b| [(b...a).then { _1.min ? 0 : _1.size }, (a..b).max || 1] }
+    end
+
+    it "rounds to tens wherever the result fits" do
+      numbers = [least, least + 4, -25, -24, -15, 0, 14, 15, 25, greatest - 3, greatest]
+
+      expect_as_ruby(numbers) { |i| i.round(-1) }
+      expect_as_ruby(numbers) { |i| i.ceil(-1) }
+    end
+  end
+
+  it "raises Ruby's ArgumentError for a comparison with what turns out to be nil" do
+    expect_as_ruby([1, 2], [0, 1, 2, 3, 4]) do |i, form|
+      maybe = (7 if i.odd?)
+      case form
+      when 0 then i < maybe ? 1 : 0
+      when 1 then [maybe, i].max
+      when 2 then [i, maybe].min
+      when 3 then [0, 1].min_by { _1.zero? ? maybe : i }
+      else (i <=> maybe) || 9
+      end
+    end
+  end
+
+  it "knows that `a && b || c` is a number, though `b` has several types" do
+    expect_as_ruby([-1, 1, 2]) { |i| ((i.positive? && (i.odd? ? i : 0.5)) || 3).abs + 0.25 }
+  end
+
+  it "raises a Complex to a power in Ruby's order" do
+    expect_as_ruby([1.1, -0.7], [3.3, 0.9]) { |x, y| [Complex(x, y)**7, Complex(x, y)**12].map(&:real) }
+  end
+
+  describe "with a lambda that is made in a loop" do
+    it "lets a variable outside the loop hold it" do
+      expect_as_ruby([3]) do |i|
+        scaled = nil
+        (1..i).sum { |factor| (scaled = ->(x) { x * factor }).call(i) + scaled.call(1) }
+      end
+    end
+
+    it "refuses a call from the next round, which would see that round's variables" do
+      expect do
+        run do |i|
+          before = nil
+          (i + 2).times do |round|
+            before&.call
+            before = -> { round }
+          end
+        end
+      end.to refuse(/cannot outlive/)
+    end
+  end
+
+  it "compiles hundreds of loops, each of which changes a type" do
+    loops = Array.new(300) { "total = 0; i.times { total += 0.5 }; sum += total" }
+    block = instance_eval(["proc { |i| sum = 0.0", *loops, "raise if sum > 9 }"].join("; "), __FILE__, __LINE__)
+
+    expect(CUKernel.to_cuda(&block).scan("while (true)").size).to eq(300)
+  end
+
+  describe "with what it captures" do
+    it "calls a subclass's own methods, after it has run with a plain Array, Range and Proc" do
+      array = Class.new(Array) { def size = 40 }
+      range = Class.new(Range) { def size = 500 }
+      function = Class.new(Proc) { def call = 6000 }
+
+      [[Array, Range, Proc], [array, Range, Proc], [Array, range, Proc], [Array, Range, function]].each do |kinds|
+        a, b, c = kinds.zip([[1], [1, 2], []]).map { |kind, arguments| kind.new(*arguments) { 3 } }
+        expect_as_ruby([0]) { |i| i + a.size + b.size + c.call }
+      end
+    end
+
+    it "looks for a constant in the ancestors of `class << self`" do
+      stub_const("Rates", Module.new.tap { _1.const_set(:RATE, 5) })
+      stub_const("RATE", 6)
+      account = Class.new { extend Rates }
+      account.class_eval("class << self; def rate = RATE; end", __FILE__, __LINE__)
+
+      expect_as_ruby([0]) { |i| i + account.rate }
+    end
+
+    it "refuses more values than a kernel can take, and an Array that holds itself" do
+      circle = []
+      circle.fill(circle, 0, 20)
+
+      [Array.new(100) { Array.new(100, 1) }, circle].each do |table|
+        expect { run { table.size } }.to refuse(/more than 4000 values; put them in a CUDeviceArray/)
+      end
+    end
+  end
+
+  it "names the method that the program called, and what to write instead" do
+    expect { run { |i| (0..i).step(2).sum } }.to refuse(/`step` needs a block/)
+    expect { run { |i| i.clamp(1, 2, 3) } }.to refuse(/`clamp` cannot run on the GPU with these arguments/)
+    expect { run { |i| (0..i).map { _1 * 2 } } }.to refuse(/give the block to `sum`, `count` or `each`/)
+    expect { run { |i| warn i } }.to refuse(/store the value in a device array/)
+  end
+end
