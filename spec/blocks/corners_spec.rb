@@ -102,6 +102,27 @@ RSpec.describe "a block in the corners of its language", :nvrtc do
       expect_as_ruby([0]) { |i| i + account.rate }
     end
 
+    it "names an array or a tensor that was freed after the first run" do
+      [CUDeviceArray.new(:int32, 1), CUTensor.new(:int32, [1])].each do |cells|
+        block = proc { cells[0] = 1 }
+        run(&block)
+        cells.free
+
+        expect { run(&block) }.to raise_error(CUInvalidValueError, "`cells`, which the block uses, has been freed")
+      end
+    end
+
+    it "names an array whose context is gone" do
+      cells = CUContext.create(CUDevice.get(0)) { CUDeviceArray.new(:int32, 1) }
+
+      expect { run { cells[0] = 1 } }.to raise_error(CUContextIsDestroyedError, /`cells`/)
+    end
+
+    it "tells a misspelt name from one that cannot run" do
+      expect { run { |i| i + limti } }.to refuse(/undefined local variable or method `limti`/)
+      expect { run { |i| Math.sqr(i) } }.to refuse(/undefined local variable or method `sqr` for Math/)
+    end
+
     it "refuses more values than a kernel can take, and an Array that holds itself" do
       circle = []
       circle.fill(circle, 0, 20)

@@ -44,6 +44,7 @@ module SGC
           kind = depth < DEEPEST ? Steps.kind(value) : :object
           return [:refused, "`#{name}` holds #{value}, which does not fit in an Integer of 64 bits"] if kind == :huge
 
+          check_alive(name, value) if %i[array tensor].include?(kind)
           number = note(reader, kind == :object && depth >= DEEPEST ? Steps.anything : test_for(kind, value), value)
           describe(kind, number, name.to_s, depth)
         end
@@ -67,6 +68,14 @@ module SGC
         def core(method) = [:written, routine(nil, method, true)]
 
         private
+
+        # A launch would refuse it too, but could name only a parameter of the generated kernel.
+        def check_alive(name, memory)
+          return unless memory.freed?
+          raise CU::CUContextIsDestroyedError, "the context of `#{name}` was destroyed" if memory.context.destroyed?
+
+          raise CU::CUInvalidValueError, "`#{name}`, which the block uses, has been freed"
+        end
 
         def test_for(kind, value) # rubocop:disable Metrics/CyclomaticComplexity
           case kind

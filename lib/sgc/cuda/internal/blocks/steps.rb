@@ -74,10 +74,13 @@ module SGC
           def pinned(known) = Test.new("%s.eql?(it)", [known], "it")
           def tuple(size) = Test.new("Steps.kind(it) == :tuple && it.size == %s", [size])
           def range(exclusive) = Test.new("Steps.kind(it) == :range && it.exclude_end? == %s", [exclusive])
-          def array(type) = Test.new("CU::CUDeviceArray === it && it.type == %s", [type], "it#{bytes(type)}, it.size")
+
+          def array(type)
+            Test.new("CU::CUDeviceArray === it && it.type == %s && !it.freed?", [type], "it#{bytes(type)}, it.size")
+          end
 
           def tensor(type, rank)
-            Test.new("CU::CUTensor === it && it.type == %s && it.shape.size == %s", [type, rank],
+            Test.new("CU::CUTensor === it && it.type == %s && it.shape.size == %s && !it.freed?", [type, rank],
                      "it.__send__(:span)#{bytes(type)}, *it.shape, *it.strides")
           end
 

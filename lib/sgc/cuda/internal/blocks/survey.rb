@@ -69,7 +69,7 @@ module SGC
 
           # One step serves every caller, and so a method that calls itself meets its own number.
           @methods[[receiver, name, !scope]] ||=
-            receiver.is_a?(Symbol) ? method_of_kind(receiver, name, scope) : method_of_object(receiver, name)
+            receiver.is_a?(Symbol) ? method_of_kind(receiver, name, scope) : method_of_object(receiver, name, scope)
         end
 
         def method_of_kind(kind, name, scope)
@@ -80,16 +80,24 @@ module SGC
           built_in(core || Methods.in_place_of(method))
         end
 
-        def method_of_object(object, name)
-          method = Methods.find(@findings[object], name) or return [:primitive]
+        def method_of_object(object, name, scope)
+          receiver = @findings[object]
+          method = Methods.find(receiver, name) or return undefined(receiver, name, scope)
           return @findings.written(method, Steps.method_of(object, name)) if Methods.written?(method)
 
-          return built_in(Methods.in_place_of(method)) if Math.equal?(@findings[object])
+          return built_in(Methods.in_place_of(method)) if Math.equal?(receiver)
 
           @findings.note(Steps.method_of(object, name), Steps.other_method(method.owner, Steps::Code.of(method)))
           return @findings.find(name, Steps.call(object, name)) if Methods.reader?(method)
 
           built_in(Methods.in_place_of(method))
+        end
+
+        def undefined(receiver, name, scope)
+          return [:primitive] unless scope
+
+          owner = (receiver in Module) ? receiver.inspect : Native.describe(receiver)
+          refused("undefined local variable or method `#{name}` for #{owner}")
         end
 
         def built_in(core) = core ? @findings.core(core) : [:primitive]
