@@ -91,10 +91,10 @@ RSpec.describe "The sgc-cuda command" do
     end
 
     it "tries each library that there is" do
-      found = SGC::CU.libraries.values_at(:cublas, :cusparse).map { |library| library || SGC::CU.simulated? }
+      found = SGC::CU.libraries.values_at(:cublas, :cusparse, :cufft).map { |library| library || SGC::CU.simulated? }
       text = printed("doctor", env: no_nvrtc)
 
-      expect(verdicts(text).values_at("cuBLAS", "cuSPARSE")).to eq(found.map { _1 ? "ok" : "skip" })
+      expect(verdicts(text).values_at("cuBLAS", "cuSPARSE", "cuFFT")).to eq(found.map { _1 ? "ok" : "skip" })
       expect(text.scan(/gave\s+the\s+right\s+result$/).size).to eq(found.count(&:itself))
     end
 

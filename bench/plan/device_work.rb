@@ -7,7 +7,7 @@ module Bench
   class DeviceWork
     include Words
 
-    def trials = [*generators, gemm, spmv, axpy, threads, timeout]
+    def trials = [*generators, gemm, spmv, fft, axpy, threads, timeout]
 
     private
 
@@ -33,6 +33,12 @@ module Bench
     def spmv(entries = 10_000_000)
       Trial.new([row("spmv, ten million entries", ruby(:spmv, entries), cupy(:spmv, entries), at_least(0.97),
                      unit: flops(2 * entries))], rounds: 15, batch: 50)
+    end
+
+    def fft(side = 4096)
+      rows = [row("fft, #{side} by #{side}, :complex64", ruby(:fft, side), cupy(:fft, side), at_least(0.97),
+                  unit: bandwidth(16 * side * side))]
+      Trial.new(rows, rounds: 15, batch: 20)
     end
 
     def axpy = latency([row("axpy, 1,000 elements", ruby(:axpy, 1000), cupy(:axpy, 1000), FASTER)], batch: 200)

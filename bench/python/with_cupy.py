@@ -221,6 +221,16 @@ def gemm(count, side):
         expect(last(c), side / 4, within=side / 40)
 
 
+def fft(count, side):
+    with stream:
+        ones = cp.ones((side, side), dtype=cp.complex64)
+        with clock:
+            for _ in range(count):
+                spectrum = cp.fft.fft2(ones)
+            stream.synchronize()
+        expect(spectrum[0, 0].get().real, side * side)
+
+
 @functools.cache
 def sparse_product(entries):
     """The pattern of ruby/compute.rb: a row has one entry in each band of columns."""

@@ -38,6 +38,14 @@ module Cases
       expect(y.last, last, within: 1e-4)
     end
 
+    def fft
+      fft = kept(:fft) { CUFFT.new(stream) }
+      ones = kept(:signal) { complex_ones }
+      last = nil
+      finish { |left| (last = fft.forward(ones).tap { last&.free }) while (left -= 1) >= 0 }
+      expect(last[0, 0].real, size * size)
+    end
+
     def axpy
       x, y = kept(:vectors) { Array.new(2) { uniform(size) } }
       library = blas
@@ -53,6 +61,8 @@ module Cases
     def sparse = @sparse ||= CUSparse.new(stream)
 
     def uniform(elements) = CUDeviceArray.random(:float, elements, UNIT)
+
+    def complex_ones = stream.with { CUTensor.new(:complex64, [size, size]).fill(1) }
 
     def finish
       clock do |left|

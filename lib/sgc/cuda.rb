@@ -24,13 +24,16 @@ require_relative "cuda/program"
 require_relative "cuda/graph"
 require_relative "cuda/blas"
 require_relative "cuda/sparse"
+require_relative "cuda/fft"
+require_relative "cuda/texture"
+require_relative "cuda/tensor_map"
 
 # The namespace of the sgc-cuda gem.
 module SGC
   # What the gem keeps to itself.
   module Internal
     {
-      Blocks: "blocks", FieldType: "field_type", StructLayout: "struct_layout",
+      Blocks: "blocks", Transform: "transform", FieldType: "field_type", StructLayout: "struct_layout",
       CompileRequest: "compile_request", ContextFlags: "context_flags", Files: "files",
       OldLaunch: "old_launch",
       Settings: "settings", Source: "source", ThreadLocals: "thread_locals", Units: "units"
@@ -86,7 +89,7 @@ module SGC
       # @example
       #   SGC::CU.libraries[:nvrtc] # => { version: "13.0", path: "/usr/local/cuda/lib64/libnvrtc.so.13" }
       # @return [Hash{Symbol => Hash, nil}] the `:version` and `:path` of `:driver`, `:runtime`, `:nvrtc`, `:cublas`,
-      #   `:cusparse` and `:magma`, or nil for each that is not installed
+      #   `:cusparse`, `:cufft` and `:magma`, or nil for each that is not installed
       def libraries
         native_libraries.to_h { |name, version, path| [name.to_sym, version && { version:, path: }] }
       end

@@ -104,6 +104,7 @@ RSpec.describe "The types in sig/", :rbs, :simulated, skip: Signatures::UNAVAILA
     call_each(array, %i[context address pointer managed? copy gpu])
     typed(array).attribute(:MEMORY_TYPE)
     typed(array).reshape(2, -1)
+    typed(typed(CUDeviceArray.new(:int, 1, memory: :managed)).prefetch(:host)).advise(:read_mostly, 0, set: false)
     typed(array)[0, 2] = [1, 2]
     typed(buffer).pinned?
     typed(typed(buffer).offset(1)).offset(4)
@@ -134,6 +135,19 @@ RSpec.describe "The types in sig/", :rbs, :simulated, skip: Signatures::UNAVAILA
 
     # The block that watches a block's types cannot run on a GPU.
     expect_covered("CUEnumerator", except: [:scan])
+  end
+
+  it "hold for structs, textures and transforms", :nvrtc do
+    typed(CUStruct).define(:Pair, parts: [:float, 2])
+    texture = typed(CUTexture).new(array, filter: :linear, address: :border, normalized: true, channels: 1)
+    typed(texture).write(array)
+    call_each(texture, %i[type shape context destroy destroyed?])
+    call_each(typed(CUTensorMap).tiled(array, box: [4], swizzle: nil), %i[tensor box])
+    fft = typed(CUFFT).new(nil)
+    call_each(fft, %i[version stream])
+    typed(fft).inverse(typed(fft).forward(array, dimensions: 1), into: array)
+
+    expect_covered("CUTexture", "CUTensorMap", "CUFFT")
   end
 
   it "hold for tensors" do
@@ -240,7 +254,7 @@ RSpec.describe "The types in sig/", :rbs, :simulated, skip: Signatures::UNAVAILA
     typed(made).allocator = nil
     call_each(made.workspace, %i[nbytes clear])
     call_each(made, %i[context device index select stream aux_stream event page_locked workspace random timer allocator
-                       synchronize destroy destroyed?])
+                       fft synchronize destroy destroyed?])
     # On another Thread, because the selection lasts.
     Thread.new { call_each(group, %i[[] activate activate_for_copy], 0) }.join
 

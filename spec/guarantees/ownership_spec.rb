@@ -10,7 +10,10 @@ RSpec.describe "Ownership" do
     CUStreamContext => -> { CUStreamContext.create }, CUDeviceGroup => -> { CUDeviceGroup.new(0) },
     CUStreamContext::Workspace => -> { CUStreamContext.create.workspace },
     CUProgram => -> { CUProgram.compile("__global__ void k() {}", arch: "sm_90") },
-    CUBlas => -> { CUBlas.new }, CUSparse => -> { CUSparse.new },
+    CUBlas => -> { CUBlas.new }, CUSparse => -> { CUSparse.new }, CUFFT => -> { CUFFT.new },
+    CUEnumerator => -> { CUEnumerator.range(0..1) },
+    CUTexture => -> { CUTexture.new(CUDeviceArray.zeros(:float, 1)) },
+    CUTensorMap => -> { CUTensorMap.tiled(CUDeviceArray.zeros(:float, 4), box: [4]) },
     CUSparse::Matrix => -> { CUSparse.new.csr(1, 1, [0, 1], [0], CUDeviceArray.zeros(:float, 1)) }
   }
   containers = {
@@ -35,7 +38,7 @@ RSpec.describe "Ownership" do
       expect { object.dup }.to raise_error(TypeError)
       expect { object.clone }.to raise_error(TypeError)
       expect { Marshal.dump(object) }.to raise_error(TypeError)
-    rescue CULibraryNotFoundError => e
+    rescue CULibraryNotFoundError, CUNotSupportedError => e
       skip e.message
     end
   end
@@ -52,7 +55,7 @@ RSpec.describe "Ownership" do
     end
   end
 
-  (makers.keys - [CUModule, CUScalar, CUTimer, CUDeviceGroup, CUBlas, CUSparse]).each do |klass|
+  (makers.keys - [CUModule, CUScalar, CUTimer, CUDeviceGroup, CUBlas, CUSparse, CUFFT, CUTexture]).each do |klass|
     it "is not made by #{klass}.new, whose error names methods that make one" do
       expect { klass.new }.to raise_error(NoMethodError) do |error|
         ways = error.message[/has no new; use (.*)/, 1].scan(/(\w+)([.#])(\w+)/).map do |owner, mark, name|

@@ -4,7 +4,7 @@ RSpec.describe "SGC::CU.libraries" do
   let(:libraries) { SGC::CU.libraries }
 
   it "gives each library's version and path, or nil" do
-    expect(libraries.keys).to eq(%i[driver runtime nvrtc cublas cusparse magma])
+    expect(libraries.keys).to eq(%i[driver runtime nvrtc cublas cusparse cufft magma])
     expect(libraries.except(:driver).compact.values)
       .to all(match(version: /\A\d+\.\d+/, path: satisfy { |path| File.file?(path) }))
   end

@@ -25,8 +25,11 @@ mod kernel;
 mod linalg;
 
 pub use context::{Context, Device, Host, Origin, Runtime, available, current, jobs_in_flight, libraries, run_apart};
-pub use kernel::{Argument, Arguments, Extent, Flag, Function, Launch, Module, Program, Shape, Strided, generate};
-pub use linalg::{Blas, Bound, Csr, Product, Sparse, Vector, matmul};
+pub use kernel::{
+    Argument, Arguments, Edge, Extent, Flag, Function, Launch, Module, Program, Sampling, Shape, Strided, TensorMap,
+    Texture, generate,
+};
+pub use linalg::{Blas, Bound, Csr, Fft, Product, Sparse, Transform, Vector, matmul};
 pub use memory::{Allocator, DeviceLoan, HostLoan, Pool, Region, Transfer, peer, reclaim};
 pub use queue::{Alarm, Event, Graph, Stream, listed_streams, partition, synchronize, unfinished_kernels, watch};
 pub use sgc_compiler as compiler;

@@ -29,6 +29,7 @@ pub enum Op {
     Load(Transfer),
     Store(Transfer),
     Atomic(Box<Atomic>),
+    Sample(Box<Sample>),
     /// Copies as many pieces of 16 bytes as fit in the size.
     Copy {
         to: Place,
@@ -120,6 +121,12 @@ pub struct Transfer {
     /// Whether it is volatile or atomic, so that threads may talk through it.
     pub strong: bool,
     pub values: Regs,
+}
+
+pub struct Sample {
+    pub texture: Reg,
+    pub point: Regs,
+    pub results: Regs,
 }
 
 /// Gives the new value from the old one and two operands. Its last argument tells whether the memory is global.

@@ -13,6 +13,10 @@ pub trait Memory {
     fn allocate(&mut self, size: usize) -> Option<u64>;
     /// For a kernel's `free`. False unless `allocate` gave this address and it is still in use.
     fn free(&mut self, address: u64) -> bool;
+    /// The bits of a texture's four channels, at as many coordinates as the read has. `None` if there is no such texture.
+    fn sample(&mut self, _texture: u64, _point: [Option<f32>; 3]) -> Option<[u32; 4]> {
+        None
+    }
     /// For `cudaGraphSetConditional`. False unless the condition is of a graph that is running.
     fn set_condition(&mut self, _condition: u64, _holds: bool) -> bool {
         false

@@ -52,7 +52,9 @@ macro_rules! cross_as_integers {
 
 cross_as_integers! {
     driver: CUresult CUlimit CUfunc_cache CUdevice_attribute CUfunction_attribute CUpointer_attribute
-        CUmemPool_attribute CUjit_option CUstreamCaptureMode CUstreamCaptureStatus CUdevResourceType;
+        CUmemPool_attribute CUmem_advise CUtensorMapDataType CUtensorMapInterleave CUtensorMapSwizzle
+        CUtensorMapL2promotion CUtensorMapFloatOOBfill CUjit_option CUstreamCaptureMode CUstreamCaptureStatus CUdevResourceType;
+    cufft: cufftResult_t cufftType_t;
     nvrtc: nvrtcResult;
     cublas: cublasStatus_t cublasPointerMode_t cublasOperation_t cublasComputeType_t cublasGemmAlgo_t cudaDataType_t;
     cusparse: cusparseStatus_t cusparseOperation_t cusparseIndexType_t cusparseIndexBase_t cusparseSpMVAlg_t

@@ -90,6 +90,8 @@ pub fn cuda_major(component: Component, file: &Path) -> Option<u32> {
     match component {
         // Its own number is 12 in CUDA 12 and 13 alike.
         Component::Sparse => number(siblings(file, "libnvJitLink.so.").last()?),
+        // Its own number is one less.
+        Component::Fft => number(file).map(|own: u32| own + 1),
         Component::Magma => None,
         _ => number(file).or_else(|| number(&fs::canonicalize(file).ok()?)),
     }

@@ -72,6 +72,7 @@ impl Source for Simulated {
     fn library_version(&self, library: Component) -> Result<Option<String>> {
         Ok(match library {
             Component::Blas => Some(sgc_simulator::BLAS_VERSION.into()),
+            Component::Fft => Some(sgc_simulator::FFT_VERSION.into()),
             Component::Sparse => Some(sgc_simulator::SPARSE_VERSION.into()),
             _ => None,
         })

@@ -157,6 +157,58 @@ pub struct PoolAccess {
 
 #[derive(Clone, Copy)]
 #[repr(C)]
+pub struct ArrayLayout {
+    pub sizes: [usize; 3],
+    pub format: u32,
+    pub channels: u32,
+    pub flags: u32,
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct CopyEnd {
+    pub start: [usize; 4],
+    pub memory_type: u32,
+    _host: usize,
+    pub device: usize,
+    pub array: Handle,
+    _reserved: usize,
+    pub pitch: usize,
+    pub height: usize,
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct ArrayCopy {
+    pub from: CopyEnd,
+    pub to: CopyEnd,
+    pub extent: [usize; 3],
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct TextureSource {
+    pub kind: u32,
+    pub array: Handle,
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Sampler {
+    pub edges: [u32; 3],
+    pub filter: u32,
+    pub flags: u32,
+}
+
+const _: () = {
+    assert!(size_of::<ArrayLayout>() == size_of::<sys::CUDA_ARRAY3D_DESCRIPTOR>());
+    assert!(size_of::<ArrayCopy>() == size_of::<sys::CUDA_MEMCPY3D>());
+    assert!(offset_of!(TextureSource, array) == offset_of!(sys::CUDA_RESOURCE_DESC, res));
+    assert!(offset_of!(Sampler, flags) == offset_of!(sys::CUDA_TEXTURE_DESC, flags));
+};
+
+#[derive(Clone, Copy)]
+#[repr(C)]
 pub struct LaunchConfig {
     pub grid: [u32; 3],
     pub block: [u32; 3],

@@ -3,12 +3,13 @@
 use std::ffi::{c_int, c_void};
 
 use crate::abi::{
-    DeviceResource, Handle, In, LaunchConfig, NodeParameters, Out, PoolAccess, PoolProperties, SharedForBlock, Text,
-    UpdateResult, Word,
+    ArrayCopy, ArrayLayout, DeviceResource, Handle, In, LaunchConfig, NodeParameters, Out, PoolAccess, PoolProperties,
+    Sampler, SharedForBlock, Text, TextureSource, UpdateResult, Word,
 };
 use crate::dispatch::EntryPoint;
 use crate::{capture, context, copy, device, event, function, graph, launch, limits, memory, module, pool};
 use crate::{green, nodes, status, stream};
+use crate::{tensor_map, texture};
 
 macro_rules! entry_points {
     ($($name:ident($($argument:ident: $type:ty),* $(,)?) => $implementation:path;)*) => {
@@ -174,4 +175,17 @@ entry_points! {
     cuGraphLaunch(executable: Handle, stream: Handle) => graph::launch;
     cuGraphExecDestroy(executable: Handle) => graph::destroy_executable;
     cuGraphDestroy(graph: Handle) => graph::destroy;
+
+    cuMemPrefetchAsync(address: usize, bytes: usize, device: c_int, stream: Handle) => memory::prefetch;
+    cuMemAdvise(address: usize, bytes: usize, advice: u32, device: c_int) => memory::advise;
+
+    cuArray3DCreate_v2(array: Out<Handle>, layout: In<ArrayLayout>) => texture::create_array;
+    cuArrayDestroy(array: Handle) => texture::destroy_array;
+    cuMemcpy3DAsync_v2(request: In<ArrayCopy>, stream: Handle) => texture::copy_to_array;
+    cuTexObjectCreate(handle: Out<Handle>, source: In<TextureSource>, sampler: In<Sampler>, view: In<u8>) => texture::create;
+    cuTexObjectDestroy(handle: Handle) => texture::destroy;
+    cuTensorMapEncodeTiled(
+        map: Out<[u8; 128]>, element: u32, rank: u32, start: usize, sizes: In<u64>, pitches: In<u64>, tile: In<u32>,
+        steps: In<u32>, interleave: u32, swizzle: u32, promotion: u32, fill: u32,
+    ) => tensor_map::encode_tiled;
 }

@@ -28,6 +28,10 @@ impl Memory for KernelMemory<'_> {
         Some(self.machine.memory.get(reference)?.region())
     }
 
+    fn sample(&mut self, texture: u64, point: [Option<f32>; 3]) -> Option<[u32; 4]> {
+        crate::texture::sample(self.machine, texture as usize, point)
+    }
+
     fn nearest(&self, address: u64) -> Option<Extent> {
         self.machine.memory.nearest(address as usize)
     }

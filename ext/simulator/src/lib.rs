@@ -36,10 +36,12 @@ mod runner;
 mod script;
 mod status;
 mod stream;
+mod tensor_map;
+mod texture;
 
 use std::ffi::c_void;
 
-pub use linalg::{BLAS_VERSION, SPARSE_VERSION, library_entry_point};
+pub use linalg::{BLAS_VERSION, FFT_VERSION, SPARSE_VERSION, library_entry_point};
 
 /// The entry point of this exact name, unless it is unknown or hidden. It neither locks nor allocates.
 pub fn entry_point(name: &str) -> Option<*const c_void> {

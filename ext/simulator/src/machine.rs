@@ -26,6 +26,7 @@ use crate::queue::{Queue, Ticket};
 use crate::runner::Runner;
 use crate::status::{NOT_INITIALIZED, Status, require};
 use crate::stream::Stream;
+use crate::texture::{Array, Texture};
 
 pub struct Machine {
     /// Empty until `cuInit` succeeds.
@@ -48,6 +49,8 @@ pub struct Machine {
     pub greens: Table<Green>,
     /// How often multiprocessors have been split.
     pub splits: u32,
+    pub arrays: BTreeMap<Handle, Array>,
+    pub textures: Table<Texture>,
     pub libraries: Libraries,
     pub recordings: BTreeMap<usize, Recording>,
     pub runner: Runner,
@@ -77,6 +80,8 @@ static MACHINE: Mutex<Machine> = Mutex::new(Machine {
     conditions: BTreeMap::new(),
     greens: Table::new("green context", 10),
     splits: 0,
+    arrays: BTreeMap::new(),
+    textures: Table::new("texture", 30),
     libraries: Libraries::new(),
     recordings: BTreeMap::new(),
     runner: Runner::new(),

@@ -102,6 +102,24 @@ fn allocate_checked(address: Out<usize>, kind: Kind, bytes: usize, flags_are_val
     address.set(machine.allocate(kind, bytes)?)
 }
 
+/// All memory is the host's here, so a hint is only checked.
+fn check_hint(machine: &mut Machine, address: usize, bytes: usize, device: c_int) -> Status {
+    machine.current()?;
+    machine.memory.span(address, bytes)?;
+    require(bytes > 0 && machine.memory.containing(address).is_some_and(|it| it.kind == Kind::Managed), INVALID_VALUE)?;
+    require((-1..machine.devices.len() as c_int).contains(&device), crate::status::INVALID_DEVICE)
+}
+
+pub fn prefetch(address: usize, bytes: usize, device: c_int, stream: Handle) -> Status {
+    let mut machine = initialized()?;
+    check_hint(&mut machine, address, bytes, device).and_then(|()| machine.target(stream).map(drop))
+}
+
+pub fn advise(address: usize, bytes: usize, advice: u32, device: c_int) -> Status {
+    require((1..=6).contains(&advice), INVALID_VALUE)?;
+    check_hint(&mut *initialized()?, address, bytes, device)
+}
+
 pub fn free(address: usize) -> Status {
     free_one_of(&[Kind::Device, Kind::Managed, Kind::Pooled], address)
 }

@@ -19,7 +19,9 @@ module SGC
       Native = Internal::Native
       GENERATED_AT_ONCE = 1 << 20
       QUIETLY_DOWNLOADED = 1_000_000
-      private_constant :Native, :GENERATED_AT_ONCE, :QUIETLY_DOWNLOADED
+      # Each is followed by the number that takes it back.
+      HINTS = { read_mostly: 1, preferred_location: 3, accessed_by: 5 }.freeze
+      private_constant :Native, :HINTS, :GENERATED_AT_ONCE, :QUIETLY_DOWNLOADED
 
       class << self
         # @param type [Symbol]
@@ -190,7 +192,26 @@ module SGC
       def dup = copy
       alias clone dup
 
+      # Queues a move of managed memory to where it will be used, which spares the page faults.
+      #
+      # @param device [CUDevice, Integer, :host]
+      # @return [self]
+      def prefetch(device = context.device) = tap { native_prefetch(ordinal_of(device)) }
+
+      # Tells the driver how managed memory will be used.
+      #
+      # @param hint [Symbol] `:read_mostly`, `:preferred_location` or `:accessed_by`
+      # @param device [CUDevice, Integer, :host] what the last two are about
+      # @param set [Boolean] false takes the hint back
+      # @return [self]
+      def advise(hint, device = context.device, set: true)
+        advice = HINTS[hint] or raise ArgumentError, "the hint is one of #{HINTS.keys}, not #{Native.describe(hint)}"
+        tap { native_advise(set ? advice : advice + 1, ordinal_of(device)) }
+      end
+
       private
+
+      def ordinal_of(device) = device == :host ? nil : Internal.device(device).ordinal
 
       def one_index?(where) = where.size == 1 && Integer === where.first # rubocop:disable Style/CaseEquality
 

@@ -15,13 +15,13 @@ module SGC
       include Internal::Enumeration::RubyResults
       include Internal::Enumeration::DeviceResults
       include Internal::Handle
+      include Internal::SoleOwner
       extend Internal::NoConstructor
 
       made_by "CUDeviceArray#gpu, CUTensor#gpu or CUEnumerator.range"
 
       Enumeration = Internal::Enumeration
       private_constant :Enumeration
-      private_class_method :allocate
 
       # Counts through a Range, which takes no memory. It runs in whichever context is then current.
       #

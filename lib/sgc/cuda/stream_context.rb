@@ -130,6 +130,9 @@ module SGC
       # @return [CUSparse]
       def sparse = part(:sparse) { CUSparse.new(stream) }
 
+      # @return [CUFFT]
+      def fft = part(:fft) { CUFFT.new(stream) }
+
       # @return [CUMemoryPool, :plain]
       def allocator
         @allocator || (device.attribute(:MEMORY_POOLS_SUPPORTED).zero? ? :plain : CUMemoryPool.default(device))

@@ -6,6 +6,8 @@ module RandomOperations
     # What a replay needs alive, where it writes, and what.
     Effect = Struct.new(:uses, :target, :result)
 
+    CELL = CUStruct.define(:Cell, value: :int32)
+
     private
 
     def launch
@@ -20,6 +22,20 @@ module RandomOperations
         fill_and_store(array.object, value, function.object)
       end
     end
+
+    # It writes through a view of structs. The fill orders it, as for a launch.
+    def run_block
+      array = pick(:array)
+      return :skipped if !at_home?(array) || RSpec.configuration.exclusion_filter[:nvrtc]
+
+      value = number
+      change(array, Array.new(array.length) { value ^ _1 }) do
+        array.forget
+        scramble(CUDeviceArray.view(array.object.fill(0), CELL, array.length), value)
+      end
+    end
+
+    def scramble(cells, value) = CUKernel.times(cells.size) { |index| cells[index].value = value ^ index }
 
     # The fill is also what orders this kernel after those on other streams.
     def fill_and_store(array, value, function)

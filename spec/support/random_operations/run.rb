@@ -20,7 +20,7 @@ module RandomOperations
       check_stack: 60_000, check_released: 80_000, read: 130_000, write: 70_000, fill: 70_000, copy: 60_000,
       read_pointer: 20_000, write_pointer: 15_000, set_pointer: 10_000, launch: 40_000, replay: 20_000, record: 30_000,
       wait_for_event: 20_000, order_streams: 15_000, wait_for_stream: 20_000, read_limit: 20_000, read_pool: 5000,
-      stall: 5000, with_partition: 8000
+      run_block: 3000, stall: 5000, with_partition: 8000
     }.freeze
     # What takes a real device up to 0.2 s is cheap on the simulated one, which therefore does it more often.
     COSTLY = %i[context partition pool module pinned pointer plain].freeze

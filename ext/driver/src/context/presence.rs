@@ -32,6 +32,7 @@ pub fn libraries(runtime: &crate::Runtime) -> Result<Vec<(&'static str, Installe
             ("nvrtc", Component::Nvrtc),
             ("cublas", Component::Blas),
             ("cusparse", Component::Sparse),
+            ("cufft", Component::Fft),
             ("magma", Component::Magma),
         ];
         let installed = |component| {

@@ -24,6 +24,8 @@ pub enum Argument<'a> {
     Bytes(&'a [u8]),
     /// A struct's bytes, and the memory that its pointers lead to.
     Struct(&'a [u8], &'a [Region]),
+    /// A texture object, and its contents.
+    Texture(u64, &'a Region),
     Lanes(&'a [Number]),
     /// Bits whose type the program has stated.
     Exact(Scalar, u64),
@@ -179,6 +181,11 @@ impl<'a> Arguments<'a> {
                 }
                 address
             }
+            (_, &Argument::Texture(object, contents))
+                if takes == Takes::Scalar(Scalar::UInt64) || (untyped && size == 8) =>
+            {
+                self.use_memory(contents, false).map(|_| object)?
+            }
             (_, Argument::Null) if matches!(takes, Takes::Pointer(_)) || (untyped && size == 8) => 0,
             (_, &Argument::Bool(value)) if takes == Takes::Scalar(Scalar::Bool) || (untyped && size == 1) => {
                 value.into()
@@ -232,7 +239,7 @@ impl<'a> Arguments<'a> {
         let (size, alignment) = match *argument {
             Argument::Number(_) => (4, 4),
             Argument::Bool(_) => (1, 1),
-            Argument::Null | Argument::Memory(..) => (8, 8),
+            Argument::Null | Argument::Memory(..) | Argument::Texture(..) => (8, 8),
             Argument::Exact(scalar, _) => (scalar.size(), scalar.size()),
             _ => return Err(mismatch("a number, a boolean, memory, nil or a CUScalar", argument)),
         };
@@ -272,6 +279,7 @@ fn mismatch(expected: &str, argument: &Argument) -> Error {
         Argument::Null => "nil".into(),
         Argument::Memory(region, _) => format!("{} memory", if region.is_host() { "host" } else { "device" }),
         Argument::Bytes(_) => "a String".into(),
+        Argument::Texture(..) => "a texture".into(),
         Argument::Struct(..) => "a struct".into(),
         Argument::Lanes(_) => "an Array".into(),
         Argument::Exact(scalar, _) => format!("a CUScalar of {} bytes", scalar.size()),

@@ -12,6 +12,8 @@ mod program;
 mod shape;
 mod slot;
 mod strided;
+mod tensor_map;
+mod texture;
 
 pub use arguments::{Argument, Arguments};
 pub use condition::Flag;
@@ -20,3 +22,5 @@ pub use module::Module;
 pub use program::Program;
 pub use shape::{Extent, Launch, Shape};
 pub use strided::Strided;
+pub use tensor_map::TensorMap;
+pub use texture::{Edge, Sampling, Texture};

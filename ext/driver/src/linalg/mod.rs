@@ -1,7 +1,8 @@
-//! cuBLAS and cuSPARSE, loaded on first use and bound to a stream.
+//! cuBLAS, cuSPARSE and cuFFT, loaded on first use and bound to a stream.
 
 mod blas;
 mod csr;
+mod fft;
 mod gemm;
 mod matmul;
 mod sparse;
@@ -13,6 +14,7 @@ use std::rc::Rc;
 pub use blas::{Blas, Product};
 pub use csr::Csr;
 use cudarc::cublas::sys::cudaDataType_t::{CUDA_R_16BF, CUDA_R_16F, CUDA_R_32F, CUDA_R_64F};
+pub use fft::{Fft, Transform};
 pub use matmul::matmul;
 use sgc_element::Scalar;
 use sgc_loader::table::{Failure, Slot};
@@ -108,18 +110,16 @@ struct Library {
 }
 
 impl Library {
-    #[cold]
-    fn error(&self, Failure { entry_point, status }: Failure) -> Error {
-        match status {
-            Some(status) => Error::driver(
-                (self.code_for)(status),
-                format!("{entry_point} failed with {} status {status}", self.name),
-            ),
-            None => Error::driver(
-                code::NOT_SUPPORTED,
-                format!("this {} has no {entry_point}; install a newer one", self.name),
-            ),
-        }
+    fn error(&self, failure: Failure) -> Error {
+        library_error(self.name, failure, self.code_for)
+    }
+}
+
+#[cold]
+fn library_error(name: &str, Failure { entry_point, status }: Failure, code_for: fn(u32) -> u32) -> Error {
+    match status {
+        Some(status) => Error::driver(code_for(status), format!("{entry_point} failed with {name} status {status}")),
+        None => Error::driver(code::NOT_SUPPORTED, format!("this {name} has no {entry_point}; install a newer one")),
     }
 }
 

@@ -7,6 +7,7 @@ mod dropped_pools;
 mod file;
 mod fill;
 mod heap;
+mod hints;
 mod host;
 pub mod peer;
 mod pool;

@@ -2,13 +2,14 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
+use cudarc::driver::sys::{
+    CUDA_ARRAY3D_DESCRIPTOR, CUDA_MEMCPY3D, CUDA_RESOURCE_DESC, CUDA_RESOURCE_VIEW_DESC, CUDA_TEXTURE_DESC, CUarray,
+    CUdevResource, CUdevResourceDesc, CUgraphEdgeData, CUgraphExecUpdateResultInfo, CUgraphNodeParams, CUlaunchConfig,
+    CUmemAccessDesc, CUmemPoolProps, CUoccupancyB2DSize, CUtensorMap, CUuuid,
+};
 pub use cudarc::driver::sys::{
     CUcontext, CUdevice, CUdeviceptr, CUevent, CUfunction, CUgraph, CUgraphExec, CUgraphNode, CUgreenCtx, CUmemoryPool,
     CUmodule, CUstream,
-};
-use cudarc::driver::sys::{
-    CUdevResource, CUdevResourceDesc, CUgraphEdgeData, CUgraphExecUpdateResultInfo, CUgraphNodeParams, CUlaunchConfig,
-    CUmemAccessDesc, CUmemPoolProps, CUoccupancyB2DSize, CUuuid,
 };
 
 sgc_loader::entry_points! {
@@ -155,4 +156,20 @@ sgc_loader::entry_points! {
     fn cuGraphLaunch(executable: CUgraphExec, stream: CUstream);
     fn cuGraphExecDestroy(executable: CUgraphExec);
     fn cuGraphDestroy(graph: CUgraph);
+
+    fn cuMemPrefetchAsync(address: CUdeviceptr, bytes: usize, device: CUdevice, stream: CUstream);
+    fn cuMemAdvise(address: CUdeviceptr, bytes: usize, advice: u32, device: CUdevice);
+
+    fn cuArray3DCreate_v2(array: *mut CUarray, layout: *const CUDA_ARRAY3D_DESCRIPTOR);
+    fn cuArrayDestroy(array: CUarray);
+    fn cuMemcpy3DAsync_v2(copy: *const CUDA_MEMCPY3D, stream: CUstream);
+    fn cuTexObjectCreate(
+        texture: *mut u64, source: *const CUDA_RESOURCE_DESC, sampler: *const CUDA_TEXTURE_DESC,
+        view: *const CUDA_RESOURCE_VIEW_DESC,
+    );
+    fn cuTexObjectDestroy(texture: u64);
+    fn cuTensorMapEncodeTiled(
+        map: *mut CUtensorMap, element: u32, rank: u32, start: *mut c_void, sizes: *const u64, pitches: *const u64,
+        tile: *const u32, steps: *const u32, interleave: u32, swizzle: u32, promotion: u32, fill: u32,
+    );
 }

@@ -16,6 +16,7 @@ mod operands;
 mod scopes;
 mod sites;
 mod table;
+mod texture;
 mod video;
 mod warp;
 

@@ -25,6 +25,7 @@ impl Decoder<'_> {
             "cvt" => self.convert(),
             "cvta" | "isspacep" => self.convert_address(name),
             "ld" | "ldu" => self.load(),
+            "tex" => self.sample(),
             "st" => self.store(),
             "cp" if self.modifiers.take("mbarrier") => self.arrive_after_copies(),
             "cp" => self.copy_async(),
@@ -54,7 +55,6 @@ impl Decoder<'_> {
             | "mapa"
             | "getctarank"
             | "clusterlaunchcontrol"
-            | "tex"
             | "tld4"
             | "txq"
             | "istypep"

@@ -9,6 +9,7 @@ mod calls;
 mod describe;
 mod printf;
 mod storage;
+mod texture;
 mod turn;
 mod warp;
 mod watch;

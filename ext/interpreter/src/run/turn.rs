@@ -125,6 +125,7 @@ impl<'a> Turn<'a> {
                 Op::Load(transfer) => self.load(registers, transfer, active)?,
                 Op::Store(transfer) => self.store(registers, transfer, active)?,
                 &Op::Copy { to, from, size } => self.copy(registers, to, from, size, active)?,
+                Op::Sample(sample) => self.sample(registers, sample, mask)?,
                 Op::Atomic(atomic) => self.atomic(registers, atomic, active)?,
                 &Op::Fence(scope) => {
                     self.block.check.iter_mut().for_each(|it| it.clocks.fence(self.warp.number, mask, scope))

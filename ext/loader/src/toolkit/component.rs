@@ -7,6 +7,7 @@ pub enum Component {
     Nvrtc,
     Blas,
     Sparse,
+    Fft,
     Magma,
 }
 
@@ -19,6 +20,7 @@ impl Component {
             Self::Nvrtc => "NVRTC",
             Self::Blas => "cuBLAS",
             Self::Sparse => "cuSPARSE",
+            Self::Fft => "cuFFT",
             Self::Magma => "MAGMA",
         }
     }
@@ -28,6 +30,7 @@ impl Component {
             Self::Nvrtc => Some("SGC_CUDA_NVRTC"),
             Self::Blas => Some("SGC_CUDA_CUBLAS"),
             Self::Sparse => Some("SGC_CUDA_CUSPARSE"),
+            Self::Fft => Some("SGC_CUDA_CUFFT"),
             Self::Runtime | Self::Magma => None,
         }
     }
@@ -39,6 +42,7 @@ impl Component {
             Self::Nvrtc => &["libnvrtc.so.13", "libnvrtc.so.12"],
             Self::Blas => &["libcublas.so.13", "libcublas.so.12"],
             Self::Sparse => &["libcusparse.so.12"],
+            Self::Fft => &["libcufft.so.12", "libcufft.so.11"],
             Self::Magma => &["libmagma.so.2", "libmagma.so"],
         }
     }
@@ -49,7 +53,7 @@ impl Component {
             Self::Runtime => &[],
             Self::Nvrtc => &["libnvrtc-builtins.so."],
             Self::Blas => &["libcublasLt.so."],
-            Self::Sparse => &["libnvJitLink.so."],
+            Self::Sparse | Self::Fft => &["libnvJitLink.so."],
             Self::Magma => {
                 &["libcudart.so.", "libcublasLt.so.", "libcublas.so.", "libnvJitLink.so.", "libcusparse.so."]
             }
@@ -62,6 +66,7 @@ impl Component {
             Self::Nvrtc => "nvrtcVersion",
             Self::Blas => "cublasGetProperty",
             Self::Sparse => "cusparseGetProperty",
+            Self::Fft => "cufftGetProperty",
             Self::Magma => "magma_version",
         }
     }
@@ -73,6 +78,7 @@ impl Component {
             Self::Nvrtc => Some("cuda_nvrtc"),
             Self::Blas => Some("cublas"),
             Self::Sparse => Some("cusparse"),
+            Self::Fft => Some("cufft"),
             Self::Magma => None,
         }
     }
@@ -83,6 +89,7 @@ impl Component {
             Self::Nvrtc => ("nvidia-cuda-nvrtc", "cuda-nvrtc"),
             Self::Blas => ("nvidia-cublas", "libcublas"),
             Self::Sparse => ("nvidia-cusparse", "libcusparse"),
+            Self::Fft => ("nvidia-cufft", "libcufft"),
             Self::Magma => return "Install it with `conda install -c conda-forge magma`.".into(),
         };
         let (suffix, major) = if driver_major == Some(12) { ("-cu12", 12) } else { ("", 13) };

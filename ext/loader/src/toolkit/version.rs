@@ -11,7 +11,7 @@ pub fn version(component: Component, found: &Found) -> Option<String> {
     let parts = match component {
         Component::Runtime => runtime(address),
         Component::Nvrtc => nvrtc(address),
-        Component::Blas | Component::Sparse => properties(address),
+        Component::Blas | Component::Sparse | Component::Fft => properties(address),
         Component::Magma => magma(address),
     }?;
     Some(parts.iter().map(ToString::to_string).collect::<Vec<_>>().join("."))

@@ -135,10 +135,24 @@ fn is_in_current_context(array: AnyElements) -> Result<bool> {
     Ok(own.zip(current).is_some_and(|(own, current)| Rc::ptr_eq(own, current.home())))
 }
 
+/// nil stands for the host.
+fn device(ordinal: Option<i64>) -> Result<Option<&'static sgc_driver::Device>> {
+    Ok(ordinal.map(|it| crate::host::runtime().device(it)).transpose()?)
+}
+
+fn prefetch(array: AnyElements, to: Option<i64>) -> Result<()> {
+    let region = &array.place.region;
+    Ok(region.prefetch(device(to)?, super::memory::current_stream_for(region)?.as_deref())?)
+}
+
 pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
     classes()
         .array
         .variadic(c"[]", get)
+        .private(c"native_prefetch", prefetch)
+        .private(c"native_advise", |it: AnyElements, advice: u32, about: Option<i64>| {
+            Ok(it.place.region.advise(advice, device(about)?)?)
+        })
         .singleton()
         .private(c"native_new", create)
         .private(c"native_ascending", ascending)

@@ -2,7 +2,7 @@
 
 use magnus::prelude::*;
 use magnus::{RArray, RHash, RString, RStruct, Value};
-use sgc_driver::{Argument, Arguments, Extent, Function, Launch, Region, Shape, Stream};
+use sgc_driver::{Argument, Arguments, Extent, Function, Launch, Region, Shape, Stream, TensorMap, Texture};
 use sgc_element::Number;
 use smallvec::SmallVec;
 
@@ -45,6 +45,10 @@ fn convert(arguments: &mut Arguments, value: Value, parameter: (FunctionObj, usi
         return push_struct(arguments, layout, value);
     } else if let Some(exact) = Obj::<Exact>::cast(value) {
         arguments.push(exact.argument())
+    } else if let Some(texture) = Obj::<Texture>::cast(value) {
+        arguments.push(texture.argument())
+    } else if let Some(map) = Obj::<TensorMap>::cast(value) {
+        arguments.push(map.argument())
     } else if value.is_nil() {
         arguments.push(Argument::Null)
     } else if !value.to_bool() || raw::same(value, vm().qtrue().as_value()) {

@@ -10,6 +10,7 @@ mod device_array;
 mod dlpack;
 mod element_type;
 mod event;
+mod fft;
 mod files;
 mod function;
 mod graph;
@@ -27,6 +28,7 @@ mod scalar;
 mod simulator;
 mod stream;
 mod tensor;
+mod texture;
 
 pub use context::ContextObj;
 pub use stream::StreamObj;
@@ -73,6 +75,8 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
         linalg::init,
         blocks::init,
         layout::init,
+        texture::init,
+        fft::init,
         simulator::init,
     ];
     classes.into_iter().try_for_each(|init| init(namespaces))

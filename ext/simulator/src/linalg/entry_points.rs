@@ -1,13 +1,17 @@
 //! The libraries' C entry points, and their statuses.
 
-use std::ffi::c_void;
+use std::ffi::{c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use cudarc::cublas::sys::cublasStatus_t::*;
 use cudarc::cusparse::sys::cusparseStatus_t::*;
 
-use super::{blas, sparse};
-use crate::abi::{Handle, Out, Word};
+use cudarc::cufft::sys::cufftResult_t::*;
+use cudarc::cufft::sys::cufftType_t::*;
+use sgc_element::Scalar::{Double, Float};
+
+use super::{blas, fft, sparse};
+use crate::abi::{Handle, In, Out, Word};
 use crate::status::{INVALID_HANDLE, INVALID_VALUE, NOT_INITIALIZED, NOT_SUPPORTED, Status, UNKNOWN};
 
 /// The implementations fail with the driver's codes, like the rest of this crate.
@@ -29,6 +33,15 @@ fn sparse_status(code: u32) -> u32 {
     }) as u32
 }
 
+fn fft_status(code: u32) -> u32 {
+    (match code {
+        INVALID_HANDLE => CUFFT_INVALID_PLAN,
+        INVALID_VALUE => CUFFT_INVALID_VALUE,
+        NOT_SUPPORTED => CUFFT_NOT_SUPPORTED,
+        _ => CUFFT_EXEC_FAILED,
+    }) as u32
+}
+
 fn contained(status: fn(u32) -> u32, work: impl FnOnce() -> Status) -> u32 {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or(Err(UNKNOWN)).map_or_else(status, |()| 0)
 }
@@ -43,7 +56,7 @@ macro_rules! entry_points {
     ($($status:ident {
         $($name:ident($($argument:ident: $type:ty),* $(,)?) => $implementation:path $([$($given:expr),* $(,)?])?;)*
     })*) => {
-        /// The cuBLAS or cuSPARSE entry point of this exact name.
+        /// A library's entry point of this exact name.
         pub fn library_entry_point(name: &str) -> Option<*const c_void> {
             match name {
                 $($(stringify!($name) => Some($name as *const c_void),)*)*
@@ -104,6 +117,24 @@ entry_points! {
             handle, [a_operation, b_operation], [m, n, k, count], [alpha, beta],
             [(a, a_type, a_pitch, a_stride), (b, b_type, b_pitch, b_stride), (c, c_type, c_pitch, c_stride)], precision,
         ];
+    }
+
+    fft_status {
+        cufftCreate(plan: Out<c_int>) => fft::create;
+        cufftDestroy(plan: c_int) => fft::destroy;
+        cufftSetStream(plan: c_int, stream: Handle) => fft::set_stream;
+        cufftMakePlanMany64(
+            plan: c_int, rank: c_int, sizes: In<i64>, input_layout: In<i64>, _input_step: i64, _input_distance: i64,
+            output_layout: In<i64>, _output_step: i64, _output_distance: i64, kind: u32, batch: i64, _scratch: Out<usize>,
+        ) => fft::make[plan, rank, sizes, [input_layout, output_layout], kind, batch];
+        cufftExecC2C(plan: c_int, from: usize, to: usize, direction: c_int)
+            => fft::run[plan, CUFFT_C2C as u32, Float, [false, false], [from, to], direction];
+        cufftExecZ2Z(plan: c_int, from: usize, to: usize, direction: c_int)
+            => fft::run[plan, CUFFT_Z2Z as u32, Double, [false, false], [from, to], direction];
+        cufftExecR2C(plan: c_int, from: usize, to: usize) => fft::run[plan, CUFFT_R2C as u32, Float, [true, false], [from, to], -1];
+        cufftExecD2Z(plan: c_int, from: usize, to: usize) => fft::run[plan, CUFFT_D2Z as u32, Double, [true, false], [from, to], -1];
+        cufftExecC2R(plan: c_int, from: usize, to: usize) => fft::run[plan, CUFFT_C2R as u32, Float, [false, true], [from, to], 1];
+        cufftExecZ2D(plan: c_int, from: usize, to: usize) => fft::run[plan, CUFFT_Z2D as u32, Double, [false, true], [from, to], 1];
     }
 
     sparse_status {

@@ -1,10 +1,11 @@
-//! CPU versions of the cuBLAS and cuSPARSE calls that the gem makes.
+//! CPU versions of the cuBLAS, cuSPARSE and cuFFT calls that the gem makes.
 //!
 //! A call checks its operands and submits a [`Routine`], which is stream-ordered work like any other. Sums are made in
 //! double precision and rounded once, so they may differ from a GPU's in the last bits.
 
 mod blas;
 mod entry_points;
+mod fft;
 mod operand;
 mod sparse;
 
@@ -22,6 +23,7 @@ use crate::stream::Target;
 
 /// The versions that come with the driver that is simulated.
 pub const BLAS_VERSION: &str = "13.1.0";
+pub const FFT_VERSION: &str = "12.0.0";
 pub const SPARSE_VERSION: &str = "12.6.3";
 
 /// What a handle of either library holds.
@@ -36,6 +38,7 @@ pub struct Libraries {
     sessions: Table<Session>,
     matrices: Table<sparse::Csr>,
     vectors: Table<sparse::Dense>,
+    plans: Vec<Option<fft::Plan>>,
 }
 
 impl Libraries {
@@ -44,6 +47,7 @@ impl Libraries {
             sessions: Table::new("library handle", 20),
             matrices: Table::new("sparse matrix", 21),
             vectors: Table::new("dense vector", 22),
+            plans: Vec::new(),
         }
     }
 }

@@ -98,6 +98,8 @@ module SGC
             end
           end
 
+          def cufft = computing_library(:cufft, [5, -1]) { CU::CUFFT.new.forward(floats(2, 3)).to_a }
+
           def library(key)
             found = libraries[key] or raise Skipped, "not installed"
             found.values_at(:version, :path).compact.join(", at ")

@@ -8,7 +8,8 @@ module SGC
         Check = Struct.new(:label, :call, :required, :needs, :remedy, keyword_init: true)
 
         OPTIONAL_LIBRARIES = {
-          "cuBLAS" => :cublas, "cuSPARSE" => :cusparse, "CUDA runtime" => %i[library runtime],
+          "cuBLAS" => :cublas, "cuSPARSE" => :cusparse, "cuFFT" => :cufft,
+          "CUDA runtime" => %i[library runtime],
           "MAGMA" => %i[library magma]
         }.freeze
 

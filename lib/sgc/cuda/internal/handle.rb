@@ -100,6 +100,13 @@ module SGC
         SEEDS.cover?(check_type(seed, Integer, "the seed")) ? seed : Random.new(seed).rand(SEEDS)
       end
 
+      def tensor(given, what)
+        return given.reshape(given.size) if given in CU::CUDeviceArray
+        return given if given in CU::CUTensor
+
+        raise TypeError, "#{what} must be a CUTensor or a CUDeviceArray, not #{Native.describe(given)}"
+      end
+
       def limit_code(name) = Enum.code(CU::CULimit, name)
 
       def check_no_flags(flags, call)
