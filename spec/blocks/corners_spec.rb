@@ -53,6 +53,28 @@ RSpec.describe "a block in the corners of its language", :nvrtc do
     expect_as_ruby([1.1, -0.7], [3.3, 0.9]) { |x, y| [Complex(x, y)**7, Complex(x, y)**12].map(&:real) }
   end
 
+  describe "with its parameters" do
+    it "gives `for` its variable" do
+      expect_as_ruby([0, 4]) do |i|
+        sum = 0
+        for k in 1..i do sum += k end # rubocop:disable Style/For
+        for pair in [[i, 2]] do sum += pair.last end # rubocop:disable Style/For
+        sum
+      end
+    end
+
+    it "has `it`", if: RUBY_VERSION >= "3.4" do
+      expect_as_ruby([0, 4], &instance_eval("proc { it + [[1, 2]].sum { it.last } }", __FILE__, __LINE__))
+    end
+
+    it "takes an Array apart only where Ruby does" do
+      expect_as_ruby([4]) do |i|
+        [[[i, 2]].sum { |_first = 1, *rest| rest.size }, [[i, 2]].sum { |_first = 1, second = 7| second }]
+      end
+      expect { run { |i| [[i, 2]].sum { |first, scale: 1| first * scale } } }.to refuse(/a block with keywords/)
+    end
+  end
+
   describe "with a lambda that is made in a loop" do
     it "lets a variable outside the loop hold it" do
       expect_as_ruby([3]) do |i|

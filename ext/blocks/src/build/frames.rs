@@ -116,6 +116,10 @@ impl Builder<'_, '_> {
         let (least, most) = (parameters.required(), parameters.required() + parameters.optional());
         if !routine.is_lambda {
             if parameters.spreads_an_array() && values.len() == 1 {
+                if parameters.keyword_flags.is_some() && values[0].kind_name() == "tuple" {
+                    return Err(self
+                        .refusal("versions of Ruby differ on how a block with keywords takes an Array; use a lambda"));
+                }
                 values = self.elements(&values[0])?;
             }
             values.resize(values.len().clamp(least, if parameters.has_rest { usize::MAX } else { most }), NIL);

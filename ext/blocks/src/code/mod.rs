@@ -131,7 +131,8 @@ pub enum BlockArgument {
 
 impl Code {
     pub fn read(description: &Datum, identity: Vec<i64>) -> Option<Self> {
-        let [.., label, path, _, first_line, kind, locals, parameters, handlers, body] = description.list()? else {
+        let [.., sizes, label, path, _, first_line, kind, locals, parameters, handlers, body] = description.list()?
+        else {
             return None;
         };
         let decode::Body { instructions, lines, labels } = decode::body(body.list()?, &identity)?;
@@ -144,7 +145,7 @@ impl Code {
             is_method: kind.is_symbol("method"),
             has_handlers: handlers.list()?.iter().any(is_handler),
             locals: locals.list()?.iter().map(|local| local.name().cloned()).collect(),
-            parameters: Parameters::read(parameters, &labels, &instructions)?,
+            parameters: Parameters::read(parameters, sizes, &labels, &instructions)?,
             instructions,
             lines,
         })
@@ -158,13 +159,21 @@ impl Code {
 }
 
 impl Parameters {
-    fn read(table: &Datum, labels: &HashMap<Rc<str>, usize>, instructions: &[Instruction]) -> Option<Self> {
+    fn read(
+        table: &Datum,
+        sizes: &Datum,
+        labels: &HashMap<Rc<str>, usize>,
+        instructions: &[Instruction],
+    ) -> Option<Self> {
         let count = |key| table.get(key).and_then(Datum::count);
         let list = |key| table.get(key).and_then(Datum::list).unwrap_or_default();
         let entries: Vec<_> = list("opt").iter().map(|it| labels.get(it.name()?).copied()).collect::<Option<_>>()?;
         let starts = if entries.is_empty() { vec![0] } else { entries };
+        // Ruby 3.4 lists no parameter for `it`, and from 3.4 on there is none for the variable of a `for`.
+        let is_unlisted = sizes.get("arg_size")?.count()? == 1
+            && ["lead_num", "opt", "rest_start", "kwrest", "block_start"].iter().all(|key| table.get(key).is_none());
         Some(Self {
-            leading: count("lead_num").unwrap_or(0),
+            leading: count("lead_num").unwrap_or(is_unlisted.into()),
             entries: starts.into_iter().map(|start| Flow::of(instructions, start)).collect(),
             has_rest: count("rest_start").is_some(),
             trailing: count("post_num").unwrap_or(0),
@@ -172,7 +181,7 @@ impl Parameters {
             keyword_flags: count("kwbits"),
             has_keyword_rest: count("kwrest").is_some(),
             block: count("block_start"),
-            is_single: table.get("ambiguous_param0").is_some(),
+            is_single: is_unlisted || table.get("ambiguous_param0").is_some(),
         })
     }
 
@@ -186,7 +195,7 @@ impl Parameters {
 
     /// Whether a block with these parameters takes one Array apart.
     pub fn spreads_an_array(&self) -> bool {
-        !self.is_single && (self.required() > 0 || self.optional() + usize::from(self.has_rest) > 1)
+        !self.is_single && (self.required() > 0 || self.optional() > 1)
     }
 }
 
