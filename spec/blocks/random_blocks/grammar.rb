@@ -7,7 +7,7 @@ module RandomBlocks
   # - `<BODY INT break FLOAT>` is an inner block that gives an INT, and whose `break` takes a FLOAT.
   # - `#` makes a name unique. A body can read `k#` as an INT and `f#` as a FLOAT, but cannot reach a counter.
   # - `whole(...)` and the other methods of {Limits} mark where the GPU must raise. It gets the brackets alone.
-  # - A nil that may be misused depends on `row`, which is never a constant. One that is always nil would be refused.
+  # - A nil that may be misused depends on `row` alone, since a value that is always nil would be refused.
   module Grammar
     def self.forms(text) = text.lines(chomp: true).flat_map { _1.split(" ¦ ") }.freeze
 
@@ -34,8 +34,8 @@ module RandomBlocks
       whole(<FLOAT>.truncate) ¦ whole(<NUM>.to_i) ¦ whole(<NUM>.div(<NUM>)) ¦ [<INT>, <INT>].min
       [<INT>, <INT>, <INT>].max ¦ (i = <INT>) ¦ ((<NUM> <=> <NUM>) || 2) ¦ integers[<SMALL> - 2] ¦ integers[<INT>]
       integers.size ¦ cells[row, <SMALL> - 1] ¦ cells.shape[1] ¦ (<MAYBE> || <INT>) ¦ <MAYBE>.to_i
-      (n ? whole(n + <INT>) : <INT>) ¦ (n ||= <INT>) ¦ whole((row < 4 ? nil : <INT>) + 1)
-      whole(<INT> * (row > 19 ? nil : <INT>)) ¦ summed(<RANGE>).sum { |k#| <BODY INT break INT> }
+      (n ? whole(n + <INT>) : <INT>) ¦ (n ||= <INT>) ¦ whole((row < 4 ? nil : j) + 1)
+      whole(<INT> * (row > 19 ? nil : j)) ¦ summed(<RANGE>).sum { |k#| <BODY INT break INT> }
       <RANGE>.count { |k#| <BODY BOOL break INT> } ¦ <RANGE>.count(&:even?)
       <RANGE>.inject(<INT>) { |t#, k#| t# ^ (<BODY INT break INT>) } ¦ summed([<INT>, <INT>]).sum ¦ <RANGE>.size
       <SMALL>.times { |k#| <BODY break INT> } ¦ twice(<INT>) { |k#| <BODY INT break INT> }
@@ -63,13 +63,13 @@ module RandomBlocks
       (<BOOL> ^ <BOOL>) ¦ (<BOOL> & <BOOL>) ¦ (<BOOL> == <BOOL>) ¦ <INT>.even? ¦ <NUM>.zero? ¦ <NUM>.positive?
       <NUM>.negative? ¦ <FLOAT>.nan? ¦ <NUM>.finite? ¦ <NUM>.between?(<NUM>, <NUM>) ¦ <RANGE>.cover?(<NUM>)
       [<INT>, <FLOAT>].include?(<INT>) ¦ <MAYBE>.nil? ¦ (!<MAYBE>) ¦ (<MAYBE> == <MAYBE>)
-      (<INT> < (row == 6 ? nil : <INT>)) ¦ (<COMPLEX> == <COMPLEX>) ¦ <RANGE>.any? { |k#| <BODY BOOL break BOOL> }
+      (<INT> < (row == 6 ? nil : j)) ¦ (<COMPLEX> == <COMPLEX>) ¦ <RANGE>.any? { |k#| <BODY BOOL break BOOL> }
       <RANGE>.all? { |k#| <BODY BOOL break BOOL> }
     FORMS
 
     MAYBES = forms(<<~FORMS)
       <INT> ¦ (<INT> if <BOOL>) ¦ (<MAYBE> && <INT>) ¦ (<MAYBE> || <MAYBE>) ¦ <MAYBE>&.bit_length ¦ <INT>.nonzero?
-      [(<INT> if row > 2), <INT>].max ¦ <RANGE>.min ¦ <RANGE>.max ¦ <RANGE>.find { |k#| <BODY BOOL break MAYBE> }
+      [(j if row > 2), <INT>].max ¦ <RANGE>.min ¦ <RANGE>.max ¦ <RANGE>.find { |k#| <BODY BOOL break MAYBE> }
       (case <INT> when 1..3 then <INT> end) ¦ <RANGE>.max_by { |k#| <BODY INT break MAYBE> }
       <RANGE>.min_by { |k#| <BODY FLOAT break MAYBE> } ¦ (c# = 0; while (c# += 1) < 4 do <BODY break MAYBE> end)
     FORMS
