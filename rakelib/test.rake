@@ -3,10 +3,12 @@
 require "shellwords"
 require_relative "support/project"
 
-# Finds the NVRTC that bin/setup installed, when rake is run by hand.
+# Finds the NVRTC and the nvJitLink that bin/setup installed, when rake is run by hand.
 task :nvrtc do
-  installed = File.join(Project::ROOT, ".tools/nvrtc/nvidia/cu13/lib")
-  ENV["SGC_CUDA_NVRTC"] ||= installed if Dir.exist?(installed)
+  %w[nvrtc nvjitlink].each do |tool|
+    installed = File.join(Project::ROOT, ".tools/#{tool}/nvidia/cu13/lib")
+    ENV["SGC_CUDA_#{tool.upcase}"] ||= installed if Dir.exist?(installed)
+  end
 end
 
 desc "Run the specs (SPEC names files, SPEC_OPTS gives RSpec's options)"

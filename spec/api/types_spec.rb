@@ -224,7 +224,7 @@ RSpec.describe "The types in sig/", :rbs, :simulated, skip: Signatures::UNAVAILA
 
     expect { CUDevice.malloc(1) }.to raise_error(CUNotPermittedError)
     expect_covered("CUModule", "CUFunction", "Bound", "CUScalar", "CUSimulator", "Launch",
-                   except: %i[compile compile_file])
+                   except: %i[compile compile_file link])
   end
 
   it "hold for the compiler", :nvrtc do
@@ -235,11 +235,21 @@ RSpec.describe "The types in sig/", :rbs, :simulated, skip: Signatures::UNAVAILA
       typed(CUModule).compile(source, **options)
       typed(CUModule).compile_file(path, **options)
       program = typed(CUProgram).compile(source, arch: "sm_90", **options)
-      call_each(program, %i[ptx cubin log cached? function_names load])
+      call_each(program, %i[ptx cubin log cached? relocatable? function_names load])
       typed(program).signature(:"one<int>")
     end
 
     expect_covered("CUProgram")
+  end
+
+  it "hold for linking", :nvrtc do
+    typed(CUModule).link(typed(CUProgram).compile("", arch: "compute_75", lto: true), options: ["-O3"], cache: false)
+
+    expect(calls.problems).to be_empty
+  rescue CULibraryNotFoundError
+    raise if ENV["SGC_CUDA_NVJITLINK"]
+
+    skip "nvJitLink is not installed"
   end
 
   it "hold for stream contexts and groups" do

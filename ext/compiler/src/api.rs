@@ -63,6 +63,8 @@ in_both_tables! {
     fn nvrtcGetProgramLog(program: nvrtcProgram, log: *mut c_char);
     fn nvrtcGetPTXSize(program: nvrtcProgram, size: *mut usize);
     fn nvrtcGetPTX(program: nvrtcProgram, ptx: *mut c_char);
+    fn nvrtcGetLTOIRSize(program: nvrtcProgram, size: *mut usize);
+    fn nvrtcGetLTOIR(program: nvrtcProgram, code: *mut c_char);
     fn nvrtcGetCUBINSize(program: nvrtcProgram, size: *mut usize);
     fn nvrtcGetCUBIN(program: nvrtcProgram, cubin: *mut c_char);
 }

@@ -5,13 +5,15 @@ use crate::Compiled;
 pub type Key = blake3::Hash;
 
 /// Change it when the format changes, or when the same request would compile differently.
-const TAG: &[u8] = b"sgc-cuda 1\n";
+const TAG: &[u8] = b"sgc-cuda 2\n";
 
 pub fn encode(key: &Key, compiled: &Compiled) -> Vec<u8> {
     let pairs = |pairs: &[(String, String)]| join(pairs.iter().flat_map(|(a, b)| [a.as_bytes(), b.as_bytes()]));
     let (instances, signatures) = (pairs(&compiled.instances), pairs(&compiled.signatures));
     let cubin = compiled.cubin.as_deref().unwrap_or_default();
-    let mut entry = [TAG, &join([&compiled.ptx, cubin, compiled.log.as_bytes(), &instances, &signatures])].concat();
+    let (lto_ir, relocatable) = (compiled.lto_ir.as_deref().unwrap_or_default(), [u8::from(compiled.is_relocatable)]);
+    let fields = [&compiled.ptx, cubin, lto_ir, &relocatable, compiled.log.as_bytes(), &instances, &signatures];
+    let mut entry = [TAG, &join(fields)].concat();
     entry.extend(blake3::keyed_hash(key.as_bytes(), &entry).as_bytes());
     entry
 }
@@ -22,13 +24,17 @@ pub fn decode(key: &Key, entry: &[u8]) -> Option<Compiled> {
     if blake3::keyed_hash(key.as_bytes(), checked) != *checksum {
         return None;
     }
-    let [ptx, cubin, log, instances, signatures] = split(checked.strip_prefix(TAG)?)?[..] else { return None };
+    let [ptx, cubin, lto_ir, relocatable, log, instances, signatures] = split(checked.strip_prefix(TAG)?)?[..] else {
+        return None;
+    };
     let text = |bytes: &[u8]| String::from_utf8(bytes.to_vec()).ok();
     let pairs =
         |bytes| -> Option<_> { split(bytes)?.as_chunks().0.iter().map(|[a, b]| text(a).zip(text(b))).collect() };
     Some(Compiled {
         ptx: ptx.to_vec(),
         cubin: (!cubin.is_empty()).then(|| cubin.to_vec()),
+        lto_ir: (!lto_ir.is_empty()).then(|| lto_ir.to_vec()),
+        is_relocatable: relocatable == [1],
         log: text(log)?,
         cached: true,
         instances: pairs(instances)?,
@@ -69,6 +75,8 @@ mod tests {
         Compiled {
             ptx: jumble(random, &["\0", "a"], 40),
             cubin: Some(jumble(random, &["\0", "a"], 3)).filter(|cubin| !cubin.is_empty()),
+            lto_ir: Some(jumble(random, &["\0", "a"], 3)).filter(|code| !code.is_empty()),
+            is_relocatable: random.bool(),
             log: text(random),
             cached: true,
             instances: pairs(random),

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::defines::Define;
-use crate::{CompileError, Request, includes, text};
+use crate::{CompileError, Linkage, Request, includes, text};
 
 /// Parts of the names of flags that read or write files which the cache cannot follow.
 const FILE_FLAGS: [&str; 6] = ["pch", "time", "optf", "options-file", "bundled-headers", "@"];
@@ -42,6 +42,9 @@ impl Flags {
         let mut options = request.options.iter().map(|option| option.trim_ascii());
         while let Some(option) = options.next() {
             flags.add_option(option, &mut options)?;
+        }
+        if request.linkage != Linkage::Whole {
+            flags.list.push("--relocatable-device-code=true".into());
         }
         flags.add_defines(request)?;
         flags.uncacheable |= flags.list.iter().any(|flag| {

@@ -16,7 +16,9 @@ use crate::signatures::Signatures;
 use crate::sources::{Headers, Search, Sources};
 use crate::unit::{Backend, EXPRESSION_FILE, Output, Unit, Verdict};
 use crate::whole::{self, Attempt};
-use crate::{CompileError, Compiled, Compiler, MAX_SOURCE_BYTES, Request, diagnosis, headers, signatures, text};
+use crate::{
+    CompileError, Compiled, Compiler, Linkage, MAX_SOURCE_BYTES, Request, diagnosis, headers, signatures, text,
+};
 
 /// What NVRTC is told that the source is called. A `#line` gives the real name, which NVRTC could take for a flag.
 const STAND_IN_NAME: &str = "sgc-program.cu";
@@ -57,6 +59,9 @@ impl<'a> Job<'a> {
             headers.push((name.clone(), prepare(&format!("header {name:?}"), text)?));
         }
         request.instantiate.iter().try_for_each(|expression| require_one_line("instantiate", expression))?;
+        if (request.compiler, request.linkage) == (Compiler::Nvcc, Linkage::Optimisable) {
+            return Err(CompileError::Invalid("lto: needs NVRTC; with nvcc, use relocatable:".into()));
+        }
         let folder = match &request.directory {
             Some(folder) if folder != OsStr::new("") => flags::absolute("directory", folder)?,
             _ => PathBuf::new(),
@@ -95,7 +100,7 @@ impl<'a> Job<'a> {
         let library = fs::metadata(compiler).ok()?;
         let library = (fs::canonicalize(compiler).ok()?, library.size(), library.mtime(), library.mtime_nsec());
         let working_directory = if self.flags.debug_information { Some(env::current_dir().ok()?) } else { None };
-        let target = (&self.arch, self.request.ptx_fallback, &self.request.instantiate);
+        let target = (&self.arch, self.request.ptx_fallback, &self.request.instantiate, self.request.linkage);
         let texts = (self.name, &self.flags.list, sources.digest?);
         let variables = (self.request.compiler == Compiler::Nvcc).then(|| nvcc::VARIABLES.map(env::var_os));
         let all = (env!("CARGO_PKG_VERSION"), library, toolkit_folders, working_directory, target, texts, variables);
@@ -156,6 +161,8 @@ impl<'a> Job<'a> {
             instances: instances.collect::<Result<_, CompileError>>()?,
             signatures: signatures.into_iter().collect(),
             cubin: Some(output.cubin).filter(|cubin| !cubin.is_empty()),
+            lto_ir: Some(output.lto_ir).filter(|code| !code.is_empty()),
+            is_relocatable: self.request.linkage != Linkage::Whole,
             ptx: output.ptx,
             log,
             cached: false,
@@ -219,7 +226,22 @@ impl Attempt for Run<'_> {
     }
 
     fn run(&self, unit: &Unit) -> Result<(Output, Signatures), CompileError> {
-        signatures::compile(self.backend, unit, &self.guesses)
+        let (mut output, signatures) = signatures::compile(self.backend, unit, &self.guesses)?;
+        // A run for link-time optimisation gives no PTX, which tells a program's kernels.
+        if self.job.request.linkage == Linkage::Optimisable && output.verdict == Verdict::Compiled {
+            let optimisable =
+                self.backend.run(&Unit { flags: [&unit.flags[..], &["-dlto".into()]].concat(), ..unit.clone() })?;
+            output = if optimisable.verdict == Verdict::Compiled {
+                Output { lto_ir: optimisable.lto_ir, ..output }
+            } else {
+                optimisable
+            };
+        }
+        Ok((output, signatures))
+    }
+
+    fn exports_functions(&self) -> bool {
+        self.job.request.linkage != Linkage::Whole
     }
 }
 

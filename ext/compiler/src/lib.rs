@@ -1,4 +1,4 @@
-//! Compiles CUDA C++ with NVRTC or nvcc, through a disk cache.
+//! Compiles CUDA C++ with NVRTC or nvcc, and links it with nvJitLink, through a disk cache.
 //!
 //! Calls block and need a large stack. They may run on several threads at once, and in a forked child.
 
@@ -11,13 +11,17 @@ mod entry;
 mod flags;
 mod headers;
 mod includes;
+mod jit_link;
 mod job;
 mod kernels;
 mod lexer;
+mod link;
 mod nvcc;
 mod nvrtc;
+mod process;
 mod signatures;
 mod sources;
+mod strings;
 #[cfg(test)]
 mod testing;
 mod text;
@@ -30,6 +34,7 @@ use sgc_loader::toolkit::{self, Component, NotFound};
 
 use cache::Cache;
 use job::{Inputs, Job};
+pub use link::{LinkInput, LinkRequest, link};
 use nvcc::Nvcc;
 use nvrtc::{Choice, Nvrtc};
 
@@ -41,6 +46,16 @@ pub enum Compiler {
     #[default]
     Nvrtc,
     Nvcc,
+}
+
+/// What a program can be linked as.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Linkage {
+    #[default]
+    Whole,
+    Relocatable,
+    /// Relocatable, with code for link-time optimisation too.
+    Optimisable,
 }
 
 /// What to compile, and how.
@@ -60,6 +75,7 @@ pub struct Request {
     /// Each header's name, as `#include` spells it, and its text.
     pub headers: Vec<(String, Vec<u8>)>,
     pub compiler: Compiler,
+    pub linkage: Linkage,
     /// The compiler's own flags.
     pub options: Vec<String>,
     /// Templates to instantiate, such as `scale<float>`.
@@ -75,6 +91,8 @@ pub struct Compiled {
     /// Has no trailing NUL.
     pub ptx: Vec<u8>,
     pub cubin: Option<Vec<u8>>,
+    pub is_relocatable: bool,
+    pub lto_ir: Option<Vec<u8>>,
     pub log: String,
     pub cached: bool,
     /// Each `instantiate` expression and its symbol.
@@ -90,12 +108,21 @@ pub enum CompileError {
     NotFound(#[from] NotFound),
     #[error("{0}")]
     NoCompiler(String),
+    #[error("{0}")]
+    BadImage(String),
     /// A bad argument, which the text names.
     #[error("{0}")]
     Invalid(String),
     /// The message holds the first errors, and the log all that the compiler said.
     #[error("{message}")]
     Failed { message: String, log: String },
+}
+
+impl CompileError {
+    /// A failure of the tool, and not of its input.
+    fn broken(message: String) -> Self {
+        Self::Failed { message, log: String::new() }
+    }
 }
 
 /// Compiles a request, or takes the result from the cache without loading NVRTC.

@@ -61,10 +61,7 @@ impl Nvcc {
     }
 
     fn broken(&self, error: &io::Error) -> CompileError {
-        CompileError::Failed {
-            message: format!("{} could not be run: {error}", self.path.display()),
-            log: String::new(),
-        }
+        CompileError::broken(format!("{} could not be run: {error}", self.path.display()))
     }
 
     /// Turns one file of the workshop into another, which it gives. `stage` is `--ptx` or `--cubin`.
@@ -177,7 +174,7 @@ impl Workshop {
     fn new(unit: &Unit) -> Result<Self, CompileError> {
         let unwritable = |error: io::Error| {
             let message = format!("nvcc's files could not be written under {}: {error}", env::temp_dir().display());
-            CompileError::Failed { message, log: String::new() }
+            CompileError::broken(message)
         };
         let folder = tempfile::Builder::new().prefix("sgc-nvcc").tempdir().map_err(unwritable)?;
         let flags = vec![format!("--include-path={HEADERS}"), format!("--compiler-options=-imacros,{SETTINGS}")];

@@ -1,12 +1,8 @@
-//! NVRTC itself: loading it, in a forked child too, and running it once.
+//! NVRTC itself: loading it, and running it once.
 
-use std::ffi::{CStr, CString, c_char, c_int};
-use std::fs::File;
-use std::os::fd::{FromRawFd, IntoRawFd};
+use std::ffi::{CStr, c_char, c_int};
 use std::path::{Path, PathBuf};
 use std::ptr;
-use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
-use std::sync::{Mutex, PoisonError};
 
 use cudarc::nvrtc::sys::nvrtcProgram;
 use sgc_loader::Library;
@@ -17,6 +13,8 @@ use crate::CompileError;
 use crate::api::Table;
 use crate::arch::Arch;
 use crate::flags::Flags;
+use crate::process::{Tool, Use};
+use crate::strings::{Strings, c_string};
 use crate::unit::{Backend, Output, Unit, Verdict};
 
 const INVALID_OPTION: u32 = 5;
@@ -53,78 +51,17 @@ impl Choice {
         }
     }
 
-    fn table(&self) -> Table {
+    fn table(&self) -> (Table, Tool) {
         match self {
-            Self::Usual { .. } => Table::Usual,
-            Self::Cuda12(_) => Table::Cuda12,
+            Self::Usual { .. } => (Table::Usual, Tool::Nvrtc),
+            Self::Cuda12(_) => (Table::Cuda12, Tool::Nvrtc12),
         }
     }
-}
-
-/// One process's use of the library. A forked child makes its own, so it never waits for its parent's lock.
-struct Process {
-    id: u32,
-    users: AtomicUsize,
-    /// It was forked while a thread was inside NVRTC, whose own locks then stay held for ever.
-    inherited_busy: bool,
-    /// For each table, the library's path once it is filled.
-    loaded: Mutex<[Option<PathBuf>; 2]>,
-}
-
-impl Process {
-    fn current() -> &'static Self {
-        static CURRENT: AtomicPtr<Process> = AtomicPtr::new(ptr::null_mut());
-        let id = std::process::id();
-        loop {
-            let address = CURRENT.load(Ordering::SeqCst);
-            // SAFETY: it holds null or a leaked box.
-            let inherited_busy = match unsafe { address.as_ref() } {
-                Some(process) if process.id == id => return process,
-                Some(parent) => parent.inherited_busy || parent.users.load(Ordering::SeqCst) > 0,
-                None => false,
-            };
-            let fresh = Box::new(Self { id, users: AtomicUsize::new(0), inherited_busy, loaded: Mutex::default() });
-            let _ = CURRENT.compare_exchange(address, Box::into_raw(fresh), Ordering::SeqCst, Ordering::SeqCst);
-        }
-    }
-
-    fn fill_table(&self, choice: &Choice) -> Result<PathBuf, CompileError> {
-        let mut paths = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
-        let loaded = &mut paths[choice.table() as usize];
-        if let Some(path) = &*loaded {
-            return Ok(path.clone());
-        }
-        let mut found = choice.open()?;
-        if self.inherited_busy {
-            found.library = open_copy(&found.path).map_err(|reason| {
-                broken(format!("this process was forked during a compile, and cannot load NVRTC afresh: {reason}"))
-            })?;
-        }
-        table::resolve(choice.table().slots(), |name| found.library.symbol(name));
-        Ok(loaded.insert(found.path).clone())
-    }
-}
-
-/// The loader gives a copy of the file fresh state, and so fresh locks.
-fn open_copy(path: &Path) -> Result<Library, String> {
-    let copy = || {
-        // SAFETY: the name is a C string.
-        let descriptor = unsafe { libc::memfd_create(c"libnvrtc".as_ptr(), libc::MFD_CLOEXEC) };
-        if descriptor < 0 {
-            return Err(std::io::Error::last_os_error());
-        }
-        // SAFETY: nothing else owns the new descriptor.
-        let mut copy = unsafe { File::from_raw_fd(descriptor) };
-        std::io::copy(&mut File::open(path)?, &mut copy)?;
-        // It stays open: the loader would take a later copy with the same number for this one.
-        Ok(copy.into_raw_fd())
-    };
-    Library::open(format!("/proc/self/fd/{}", copy().map_err(|error| error.to_string())?).as_ref())
 }
 
 /// The loaded compiler. It counts as in use until it is dropped.
 pub struct Nvrtc {
-    process: &'static Process,
+    _use: Use,
     api: Table,
     path: PathBuf,
     pub version: (c_int, c_int),
@@ -132,10 +69,10 @@ pub struct Nvrtc {
 
 impl Nvrtc {
     pub fn load(choice: Choice) -> Result<Self, CompileError> {
-        let process = Process::current();
-        process.users.fetch_add(1, Ordering::SeqCst);
-        let mut nvrtc = Self { process, api: choice.table(), path: PathBuf::new(), version: (0, 0) };
-        nvrtc.path = process.fill_table(&choice)?;
+        let (in_use, (api, tool)) = (Use::begin(), choice.table());
+        let fill_table = |library: &Library| table::resolve(api.slots(), |name| library.symbol(name));
+        let path = in_use.library(tool, || choice.open(), fill_table)?.path;
+        let mut nvrtc = Self { _use: in_use, api, path, version: (0, 0) };
         // SAFETY: both point to integers.
         unsafe { nvrtc.api.nvrtcVersion(&mut nvrtc.version.0, &mut nvrtc.version.1) }?;
         Ok(nvrtc)
@@ -208,15 +145,10 @@ impl Backend for Nvrtc {
         if verdict == Verdict::Compiled {
             output.ptx = program.text(Table::nvrtcGetPTXSize, Table::nvrtcGetPTX)?;
             output.cubin = program.bytes(Table::nvrtcGetCUBINSize, Table::nvrtcGetCUBIN)?;
+            output.lto_ir = program.bytes(Table::nvrtcGetLTOIRSize, Table::nvrtcGetLTOIR)?;
             output.symbols = expressions.owned.iter().map(|expression| program.symbol(expression)).collect();
         }
         Ok(output)
-    }
-}
-
-impl Drop for Nvrtc {
-    fn drop(&mut self) {
-        self.process.users.fetch_sub(1, Ordering::SeqCst);
     }
 }
 
@@ -266,32 +198,9 @@ impl Drop for Program {
     }
 }
 
-/// An array of C strings.
-struct Strings {
-    owned: Vec<CString>,
-    pointers: Vec<*const c_char>,
-    count: c_int,
-}
-
-impl Strings {
-    fn new(texts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<Self, CompileError> {
-        let owned = texts.into_iter().map(|text| c_string(text.as_ref())).collect::<Result<Vec<_>, _>>()?;
-        let count = owned.len().try_into().map_err(|_| CompileError::Invalid("too many arguments".into()))?;
-        Ok(Self { pointers: owned.iter().map(|text| text.as_ptr()).collect(), owned, count })
-    }
-}
-
-fn c_string(bytes: &[u8]) -> Result<CString, CompileError> {
-    CString::new(bytes).map_err(|_| CompileError::Invalid(format!("\"{}\" has a NUL byte", bytes.escape_ascii())))
-}
-
-fn broken(message: String) -> CompileError {
-    CompileError::Failed { message, log: String::new() }
-}
-
 impl From<Failure> for CompileError {
     fn from(Failure { entry_point, status }: Failure) -> Self {
-        broken(match status {
+        Self::broken(match status {
             None => format!("this NVRTC lacks {entry_point}: NVRTC 12 or later is needed"),
             Some(1) => format!("{entry_point} ran out of memory"),
             Some(7) => format!("{entry_point} failed in libnvrtc-builtins, which must lie beside libnvrtc"),

@@ -31,13 +31,14 @@ pub struct Output {
     pub log: String,
     pub ptx: Vec<u8>,
     pub cubin: Vec<u8>,
+    pub lto_ir: Vec<u8>,
     /// The symbol of each expression.
     pub symbols: Vec<Option<String>>,
 }
 
 impl Output {
     pub fn new(verdict: Verdict, log: String) -> Self {
-        Self { verdict, log, ptx: Vec::new(), cubin: Vec::new(), symbols: Vec::new() }
+        Self { verdict, log, ptx: Vec::new(), cubin: Vec::new(), lto_ir: Vec::new(), symbols: Vec::new() }
     }
 }
 

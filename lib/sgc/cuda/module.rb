@@ -45,13 +45,38 @@ module SGC
           compile_for_device(source, { name: path, **options }, File.dirname(File.absolute_path(path)))
         end
 
+        # Links device code for the current device with nvJitLink, and loads it.
+        #
+        # @example
+        #   CUModule.link(CUProgram.compile(source, arch: "sm_90", relocatable: true), "libmaths.a")
+        # @param inputs [Array<CUProgram, String, Pathname>] relocatable programs, and the paths of PTX, cubins,
+        #   fatbins, objects and archives
+        # @param options [Array<String>] nvJitLink's own flags
+        # @param cache [Boolean] whether to use the disk cache
+        # @return [CUModule]
+        # @raise [CUCompileError] naming each undefined symbol
+        def link(*inputs, options: [], cache: true)
+          raise ArgumentError, "link needs at least one program or path" if inputs.empty?
+
+          programs = inputs.grep(CUProgram)
+          parts = inputs.map { |input| programs.include?(input) ? input : named_image(input) }
+          new.__send__(:load_program, Internal::Native.link(parts, own_arch, [*options], cache), programs)
+        end
+
         private
+
+        def own_arch = "sm_#{CUContext.device.arch_version / 10}"
+
+        def named_image(path)
+          refused = CUInvalidImageError
+          image = Internal::Files.read(path, limit: MAX_IMAGE_BYTES, irregular: refused, too_large: refused)
+          [File.path(path).dup.force_encoding(Encoding::UTF_8).scrub, image]
+        end
 
         def compile_for_device(source, options, directory)
           arch = options.delete(:arch)
-          own = "sm_#{CUContext.device.arch_version / 10}"
-          program = Internal::CompileRequest.compile(source, arch || own, options, ptx_fallback: !arch, directory:)
-          new.__send__(:load_program, program)
+          program = Internal::CompileRequest.compile(source, arch || own_arch, options, ptx_fallback: !arch, directory:)
+          program.relocatable? ? link(program, **options.slice(:cache)) : program.load
         end
       end
 
@@ -69,12 +94,11 @@ module SGC
       # @return [self]
       # @raise [CUFileNotFoundError, CUInvalidImageError]
       def load(path)
-        refused = CUInvalidImageError
-        image = Internal::Files.read(path, limit: MAX_IMAGE_BYTES, irregular: refused, too_large: refused)
+        name, image = CUModule.__send__(:named_image, path)
         begin
           load_data(image)
         rescue CUFileError => e
-          raise e.exception("#{File.path(path).dup.force_encoding(Encoding::UTF_8).scrub}: #{e.message}"), cause: nil
+          raise e.exception("#{name}: #{e.message}"), cause: nil
         end
       end
 
@@ -116,8 +140,8 @@ module SGC
 
       private
 
-      def load_program(program)
-        @structs = program.instance_variable_get(:@structs)
+      def load_program(program, sources = [program])
+        @structs = sources.flat_map { _1.instance_variable_get(:@structs) }.uniq
         native_load_program(program)
       end
 

@@ -22,6 +22,8 @@ module SGC
       # @option options [Array<String>] :options the compiler's own flags
       # @option options [Symbol] :compiler `:nvrtc`, or `:nvcc` for an installed nvcc
       # @option options [Array<String>] :instantiate templates, like `"scale<float>"`
+      # @option options [Boolean] :relocatable whether it is for {CUModule.link}
+      # @option options [Boolean] :lto the same, with optimisation across the linked programs
       # @option options [Boolean] :cache whether to use the disk cache; true by default
       # @return [CUProgram]
       # @raise [CUCompileError]
@@ -35,14 +37,16 @@ module SGC
       #   @return [String] the compiler's warnings
       # @!method cached?
       #   @return [Boolean] whether it came from the disk cache
+      # @!method relocatable?
+      #   @return [Boolean] whether it can be linked
       # @!method function_names
       #   @return [Array<String>] as in the source
       # @!method signature(name)
       #   @param name [String]
       #   @return [String]
 
-      # @return [CUModule] loaded in the current context
-      def load = CUModule.new.__send__(:load_program, self)
+      # @return [CUModule] loaded in the current context, after a link by itself if it is relocatable
+      def load = relocatable? ? CUModule.link(self) : CUModule.new.__send__(:load_program, self)
 
       private
 

@@ -42,6 +42,8 @@ const HOST_ERRORS: [&str; 5] = [
 pub trait Attempt {
     fn unit(&self, source: &[u8], headers: Headers) -> Unit;
     fn run(&self, unit: &Unit) -> Result<(Output, Signatures), CompileError>;
+    /// Whether other programs may call the source's `__host__ __device__` functions.
+    fn exports_functions(&self) -> bool;
 }
 
 /// `None` if the source has no device code and no host's header. `name` is what the log calls it, and `asked` is other text that names code.
@@ -59,7 +61,7 @@ pub fn compile(
             |(text, &is_edited): (_, &bool)| if is_edited { Tokens::of(text) } else { Tokens::of(text).without_code() };
         let files: Vec<Tokens> = sources.user_texts().zip(&is_edited).map(read).collect();
         let macros = Macros::of(&files);
-        let mut selection = Selection::new(&files, &macros, &asked);
+        let mut selection = Selection::new(&files, &macros, &asked, attempt.exports_functions());
         if !selection.has_device_code() && sources.foreign_includes().next().is_none() && !is_edited.contains(&false) {
             return Ok(None);
         }

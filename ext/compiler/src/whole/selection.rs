@@ -42,8 +42,10 @@ pub struct Selection<'a> {
 }
 
 impl<'a> Selection<'a> {
-    pub fn new(files: &'a [Tokens], macros: &'a Macros<'a>, asked: &'a [Token]) -> Self {
-        let declarations = outline(files, macros);
+    pub fn new(files: &'a [Tokens], macros: &'a Macros<'a>, asked: &'a [Token], exports_functions: bool) -> Self {
+        let mut declarations = outline(files, macros);
+        let is_exported = |it: &&mut Declaration| exports_functions && it.space == Space::Both && it.body.is_some();
+        declarations.iter_mut().filter(is_exported).for_each(|it| it.space = Space::Device);
         let classes =
             declarations.iter().filter(|it| it.shape == Shape::Class).flat_map(|it| it.names.clone()).collect();
         let bodies = declarations.iter().enumerate().filter_map(|(index, it)| Some((index, it, it.body?)));

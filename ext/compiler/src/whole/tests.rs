@@ -5,7 +5,7 @@ use crate::testing::{jumble, noise};
 fn kept(text: &[u8]) -> (Vec<String>, bool) {
     let files = [Tokens::of(text)];
     let macros = Macros::of(&files);
-    let mut selection = Selection::new(&files, &macros, &[]);
+    let mut selection = Selection::new(&files, &macros, &[], false);
     let edits = selection.edits().remove(0);
     let stays = |token: &&tokens::Token| token.is_word && edits.iter().all(|(span, _)| *span != token.span);
     let words = files[0].code.iter().filter(stays).map(|token| token.text.clone()).collect();
@@ -101,6 +101,6 @@ fn takes_any_text() {
 fn deep_nesting_does_not_exhaust_the_stack() {
     for opening in ["namespace a {", "struct a {"] {
         let text = opening.repeat(20_000) + &"};".repeat(20_000) + "__global__ void k() {}";
-        assert!(Selection::new(&[Tokens::of(text.as_bytes())], &Macros::of(&[]), &[]).has_device_code());
+        assert!(Selection::new(&[Tokens::of(text.as_bytes())], &Macros::of(&[]), &[], false).has_device_code());
     }
 }

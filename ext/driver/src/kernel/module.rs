@@ -77,11 +77,15 @@ impl Module {
         let compiled = program.compiled.clone();
         Self::load_with(context, Some(program.catalog.clone()), move |target| {
             let mut loaded = match compiled.cubin.as_ref().map(|cubin| target.load(cubin)) {
-                Some(Err(error)) if error.code() == Some(code::NO_BINARY_FOR_GPU) => target.load(&compiled.ptx),
+                Some(Err(error)) if error.code() == Some(code::NO_BINARY_FOR_GPU) && !compiled.ptx.is_empty() => {
+                    target.load(&compiled.ptx)
+                }
                 Some(loaded) => loaded,
                 None => target.load(&compiled.ptx),
             }?;
-            loaded.may_print = mentions_printf(&compiled.ptx);
+            if !compiled.ptx.is_empty() {
+                loaded.may_print = mentions_printf(&compiled.ptx);
+            }
             loaded.log.insert_str(0, &compiled.log);
             Ok(loaded)
         })

@@ -5,6 +5,7 @@
 pub enum Component {
     Runtime,
     Nvrtc,
+    JitLink,
     Blas,
     Sparse,
     Fft,
@@ -18,6 +19,7 @@ impl Component {
         match self {
             Self::Runtime => "The CUDA runtime",
             Self::Nvrtc => "NVRTC",
+            Self::JitLink => "nvJitLink",
             Self::Blas => "cuBLAS",
             Self::Sparse => "cuSPARSE",
             Self::Fft => "cuFFT",
@@ -28,6 +30,7 @@ impl Component {
     pub(super) fn variable(self) -> Option<&'static str> {
         match self {
             Self::Nvrtc => Some("SGC_CUDA_NVRTC"),
+            Self::JitLink => Some("SGC_CUDA_NVJITLINK"),
             Self::Blas => Some("SGC_CUDA_CUBLAS"),
             Self::Sparse => Some("SGC_CUDA_CUSPARSE"),
             Self::Fft => Some("SGC_CUDA_CUFFT"),
@@ -40,6 +43,7 @@ impl Component {
         match self {
             Self::Runtime => &["libcudart.so.13", "libcudart.so.12"],
             Self::Nvrtc => &["libnvrtc.so.13", "libnvrtc.so.12"],
+            Self::JitLink => &["libnvJitLink.so.13", "libnvJitLink.so.12"],
             Self::Blas => &["libcublas.so.13", "libcublas.so.12"],
             Self::Sparse => &["libcusparse.so.12"],
             Self::Fft => &["libcufft.so.12", "libcufft.so.11"],
@@ -50,7 +54,7 @@ impl Component {
     /// The libraries that it needs, each after those that it needs in turn.
     pub(super) fn sibling_prefixes(self) -> &'static [&'static str] {
         match self {
-            Self::Runtime => &[],
+            Self::Runtime | Self::JitLink => &[],
             Self::Nvrtc => &["libnvrtc-builtins.so."],
             Self::Blas => &["libcublasLt.so."],
             Self::Sparse | Self::Fft => &["libnvJitLink.so."],
@@ -64,6 +68,7 @@ impl Component {
         match self {
             Self::Runtime => "cudaRuntimeGetVersion",
             Self::Nvrtc => "nvrtcVersion",
+            Self::JitLink => "nvJitLinkVersion",
             Self::Blas => "cublasGetProperty",
             Self::Sparse => "cusparseGetProperty",
             Self::Fft => "cufftGetProperty",
@@ -76,6 +81,7 @@ impl Component {
         match self {
             Self::Runtime => Some("cuda_runtime"),
             Self::Nvrtc => Some("cuda_nvrtc"),
+            Self::JitLink => Some("nvjitlink"),
             Self::Blas => Some("cublas"),
             Self::Sparse => Some("cusparse"),
             Self::Fft => Some("cufft"),
@@ -87,6 +93,7 @@ impl Component {
         let (wheel, conda) = match self {
             Self::Runtime => ("nvidia-cuda-runtime", "cuda-cudart"),
             Self::Nvrtc => ("nvidia-cuda-nvrtc", "cuda-nvrtc"),
+            Self::JitLink => ("nvidia-nvjitlink", "libnvjitlink"),
             Self::Blas => ("nvidia-cublas", "libcublas"),
             Self::Sparse => ("nvidia-cusparse", "libcusparse"),
             Self::Fft => ("nvidia-cufft", "libcufft"),

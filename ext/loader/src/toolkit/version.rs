@@ -10,7 +10,7 @@ pub fn version(component: Component, found: &Found) -> Option<String> {
     let address = found.library.symbol(component.version_symbol()).filter(|address| !address.is_null())?;
     let parts = match component {
         Component::Runtime => runtime(address),
-        Component::Nvrtc => nvrtc(address),
+        Component::Nvrtc | Component::JitLink => major_and_minor(address),
         Component::Blas | Component::Sparse | Component::Fft => properties(address),
         Component::Magma => magma(address),
     }?;
@@ -25,10 +25,10 @@ fn runtime(address: *const c_void) -> Option<Vec<c_int>> {
     (status == 0).then(|| vec![number / 1000, number % 1000 / 10])
 }
 
-fn nvrtc(address: *const c_void) -> Option<Vec<c_int>> {
+fn major_and_minor(address: *const c_void) -> Option<Vec<c_int>> {
     type Version = unsafe extern "C" fn(*mut c_int, *mut c_int) -> u32;
     let (mut major, mut minor) = (0, 0);
-    // SAFETY: this is the signature of nvrtcVersion.
+    // SAFETY: this is the signature of nvrtcVersion and, but for the sign, of nvJitLinkVersion.
     let status = unsafe { transmute::<*const c_void, Version>(address)(&mut major, &mut minor) };
     (status == 0).then(|| vec![major, minor])
 }

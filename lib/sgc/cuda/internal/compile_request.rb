@@ -23,13 +23,13 @@ module SGC
         private
 
         def fields(name: "kernel.cu", defines: {}, include_paths: [], headers: {}, options: [], instantiate: [],
-                   structs: [], cache: true, compiler: :nvrtc)
+                   structs: [], cache: true, compiler: :nvrtc, relocatable: false, lto: false)
           {
             structs: list(structs).dup,
             name: File.path(name), cache:, options: list(options), instantiate: list(instantiate),
             defines: Internal.check_type(defines, Hash, "defines:").map { |key, value| [key, define(key, value)] },
             headers: Internal.check_type(headers, Hash, "headers:").map { |key, value| [key, text(value)] },
-            include_paths: list(include_paths).map { |path| File.path(path) }, nvcc: nvcc?(compiler)
+            include_paths: list(include_paths).map { |path| File.path(path) }, nvcc: nvcc?(compiler), relocatable:, lto:
           }
         end
 
