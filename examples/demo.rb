@@ -53,4 +53,5 @@ y = CUDeviceArray.fill(:float, x.size, 1)
 saxpy.call(2, x, y, x.size, threads: x.size)
 show "y += 2 * x", "#{y.first(3).join(", ")} ... #{y.last}"
 Example.check("all #{y.size} values", y.to_a, Array.new(y.size) { |index| 1 + (2 * index) })
+check "Sum of a Ruby block", y.gpu.select { |value| value < 100 }.sum { |value| value * value }, 166_650
 context.destroy

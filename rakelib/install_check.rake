@@ -8,7 +8,7 @@ task install_check: %w[install_check:source install_check:native install_check:g
 
 namespace :install_check do
   desc "Install and run the source gem"
-  task source: :build do
+  task source: %i[build nvrtc] do
     InstallSandbox.open do |sandbox|
       sandbox.install_gem(Packages.path(Packages.source_spec))
       sandbox.run_installed_gem
@@ -16,7 +16,7 @@ namespace :install_check do
   end
 
   desc "Install and run the precompiled gem with no build tools, under each Ruby in RUBIES"
-  task native: "^native" do
+  task native: %w[^native nvrtc] do
     TargetRuby.all.each do |ruby|
       InstallSandbox.open(ruby.path) do |sandbox|
         sandbox.hide_build_tools
@@ -27,7 +27,7 @@ namespace :install_check do
   end
 
   desc "Install and run the last commit, through a Gemfile with a git: URL"
-  task :git do
+  task git: :nvrtc do
     InstallSandbox.open do |sandbox|
       sandbox.install_from_git(Project::ROOT)
       sandbox.run_installed_gem

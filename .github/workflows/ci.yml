@@ -43,7 +43,7 @@ jobs:
       - { id: ruby33, uses: ruby/setup-ruby@v1, with: { ruby-version: "3.3" } }
       - { id: ruby34, uses: ruby/setup-ruby@v1, with: { ruby-version: "3.4" } }
       - { id: ruby40, uses: ruby/setup-ruby@v1, with: { ruby-version: "4.0" } }
-      - run: bin/setup build
+      - run: bin/setup test
       - run: rake install_check:source install_check:native
         env:
           RUBIES: >-

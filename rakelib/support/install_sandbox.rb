@@ -7,12 +7,20 @@ require_relative "project"
 # A folder outside the checkout in which the gem is installed and run as its users would do it.
 class InstallSandbox
   # Settings through which the checkout or its tools could stand in for something that the gem lacks.
-  INHERITED = /\A(RUBY|GEM_|BUNDLE|SGC_CUDA_|CARGO_TARGET_DIR\z)/
+  INHERITED = /\A(RUBY|GEM_|BUNDLE|SGC_CUDA_(?!NVRTC)|CARGO_TARGET_DIR\z)/
 
   LOADS_FROM_HERE = <<~'RUBY'
     require "sgc/cuda"
     library = $LOADED_FEATURES.grep(/sgc_cuda\.so\z/).first
     abort "The extension came from #{library.inspect}, outside #{Dir.pwd}." unless library&.start_with?(Dir.pwd)
+  RUBY
+
+  # It needs the gem's CUDA headers too.
+  RUNS_A_BLOCK = <<~RUBY
+    require "sgc/cuda"
+    SGC::CU::CUDevice.get(0).select
+    sum = SGC::CU::CUEnumerator.range(1..100).sum { |n| n * n }
+    abort "A block gave \#{sum}." unless sum == 338_350
   RUBY
 
   def self.open(ruby = RbConfig.ruby)
@@ -52,7 +60,7 @@ class InstallSandbox
 
   def run_installed_gem
     ruby "-e", LOADS_FROM_HERE
-    # None of these needs NVRTC.
+    ruby "-e", RUNS_A_BLOCK
     ruby "examples/conjugate_gradients.rb", "10"
     %w[info doctor].each { |command| ruby File.join(@bin, "sgc-cuda"), command }
   end
