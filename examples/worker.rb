@@ -1,8 +1,8 @@
 # frozen_string_literal: true
 
-# A forked worker that serves requests on several threads, each with a stream context of its own. A request is a line
-# of text, and its reply counts each byte value in it. Short requests are urgent, and run in a partition where the long
-# ones cannot hold them up. The parent never touches the GPU, which is what lets it fork.
+# Forked workers that serve requests on several threads, each with stream contexts of its own. A request is a line of
+# text, and its reply counts the topics of its pairs of letters. All workers read those from one table on the device,
+# which the parent shares. Short requests are urgent, and run in a partition where long ones cannot hold them up.
 #
 #   ruby examples/worker.rb [REQUESTS]
 
@@ -11,68 +11,91 @@ require_relative "support"
 include SGC::CU # rubocop:disable Style/MixinUsage
 
 REQUESTS = Example.size("[REQUESTS]", gpu: 200, simulated: 50)
+WORKERS = 2
 THREADS = 4
-BINS = 256
+TOPICS = 256
 LONGEST_URGENT = 2000
 
 SOURCE = <<~CUDA
-  __global__ void count_bytes(const unsigned char* text, int length, int* counts) {
+  __global__ void count_topics(const unsigned char* topics, const unsigned char* text, int length, int* counts) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
-    if (i < length) atomicAdd(&counts[text[i]], 1);
+    if (i + 1 < length) atomicAdd(&counts[topics[256 * text[i] + text[i + 1]]], 1);
   }
 CUDA
 
-# Everything in the block goes to one of this thread's own streams, so no request waits for another's work.
-def answer(gpu, kernel, text)
-  gpu.with do
+# What one worker's threads have in common.
+class Worker
+  def initialize(token)
+    CUDevice.get(0).select
+    @topics = CUDeviceArray.open(token)
+    @kernel = CUModule.compile(SOURCE).function("count_topics")
+    @partitions = CUDevice.get(0).partition(8, :rest)
+  end
+
+  def work(requests, replies)
+    Thread.abort_on_exception = true
+    queue = SizedQueue.new(THREADS)
+    threads = Array.new(THREADS) { Thread.new { serve(queue, replies) } }
+    requests.each_line(chomp: true) { |line| queue << line }
+    queue.close
+    threads.each(&:join)
+  end
+
+  private
+
+  def serve(queue, replies)
+    urgent, bulk = @partitions.map { |context| CUStreamContext.create(context:) }
+    while (request = queue.pop)
+      id, text = request.split(" ", 2)
+      # All of the answer goes to one of this thread's own streams, so no request waits for another's work.
+      counts = (text.size <= LONGEST_URGENT ? urgent : bulk).with { answer(text) }
+      # A pipe keeps a write as short as this in one piece.
+      replies.write("#{id} #{counts.join(" ")}\n")
+    end
+  end
+
+  def answer(text)
     bytes = CUDeviceArray.from(:uint8, text)
-    counts = CUDeviceArray.zeros(:int, BINS)
-    kernel.call(bytes, bytes.size, counts, threads: bytes.size)
+    counts = CUDeviceArray.zeros(:int, TOPICS)
+    @kernel.call(@topics, bytes, bytes.size, counts, threads: bytes.size)
     counts.to_a
   end
 end
 
-def serve(partitions, kernel, queue, replies)
-  urgent, bulk = partitions.map { |context| CUStreamContext.create(context:) }
-  while (request = queue.pop)
-    id, text = request.split(" ", 2)
-    gpu = text.size <= LONGEST_URGENT ? urgent : bulk
-    # A pipe keeps a write as short as this in one piece.
-    replies.write("#{id} #{answer(gpu, kernel, text).join(" ")}\n")
+# The parent forks before it touches the GPU. A worker's first line is the table's token.
+from_workers, replies = IO.pipe
+to_workers = []
+workers = Array.new(WORKERS) do
+  requests, to_workers[to_workers.size] = IO.pipe
+  pid = fork do
+    [from_workers, *to_workers].each(&:close)
+    Worker.new(requests.readline).work(requests, replies)
   end
+  requests.close
+  pid
 end
-
-def work(requests, replies)
-  Thread.abort_on_exception = true
-  kernel = CUStreamContext.standard(0).with { CUModule.compile(SOURCE).function("count_bytes") }
-  partitions = CUDevice.get(0).partition(8, :rest)
-  queue = SizedQueue.new(THREADS)
-  threads = Array.new(THREADS) { Thread.new { serve(partitions, kernel, queue, replies) } }
-  requests.each_line(chomp: true) { |line| queue << line }
-  queue.close
-  threads.each(&:join)
-end
-
-requests, to_worker = IO.pipe
-from_worker, replies = IO.pipe
-worker = fork do
-  [to_worker, from_worker].each(&:close)
-  work(requests, replies)
-end
-[requests, replies].each(&:close)
+replies.close
 
 random = Random.new(1)
+topics = random.bytes(256 * 256)
 texts = Array.new(REQUESTS) { [random.bytes(random.rand(1..10_000))].pack("m0") }
+
+CUDevice.get(0).select
+token = CUDeviceArray.from(:uint8, topics, memory: :shareable).share
 Thread.new do
-  texts.each_with_index { |text, id| to_worker.puts("#{id} #{text}") }
-  to_worker.close
+  to_workers.each { |pipe| pipe.puts(token) }
+  texts.each_with_index { |text, id| to_workers[id % WORKERS].puts("#{id} #{text}") }
 rescue Errno::EPIPE
-  warn "The worker stopped reading."
+  warn "A worker stopped reading."
+ensure
+  to_workers.each(&:close)
 end
 
-answers = Example.timed("Serve #{REQUESTS} on #{THREADS} threads") { from_worker.readlines }
-abort "The worker failed." unless Process.wait2(worker).last.success?
+answers = Example.timed("Serve #{REQUESTS} in #{WORKERS} workers") { from_workers.readlines }
+abort "A worker failed." unless workers.all? { |worker| Process.wait2(worker).last.success? }
 
 counts = answers.map { |line| line.split.map(&:to_i) }.sort.flat_map { |_id, *bins| bins }
-expected = texts.flat_map { |text| text.bytes.tally.values_at(*0...BINS).map(&:to_i) }
+expected = texts.flat_map do |text|
+  text.bytes.each_cons(2).map { |a, b| topics.getbyte((256 * a) + b) }.tally.values_at(*0...TOPICS).map(&:to_i)
+end
 Example.check("all #{REQUESTS} replies", counts, expected)

@@ -2,6 +2,7 @@
 #include <iostream>
 
 #include "allocations.hpp"
+#include "interprocess.hpp"
 #include "launches.hpp"
 #include "loops.hpp"
 #include "partitions.hpp"
@@ -24,6 +25,7 @@ class Cases {
     if (name == "steps_with_temporary") return steps.with_temporary(count);
     if (name == "steps_with_read") return steps.with_read(count);
     if (name == "beside_in_partition") return beside_in_partition(module, count);
+    if (name == "open_shared") return open_shared(count, size);
     if (name == "allocate") return allocate_mixed(count, stream);
     if (name == "upload_after_blocking_stream") return transfers(size).upload_after_blocking_stream(count);
     if (name == "upload") return transfers(size).upload(count);
@@ -74,6 +76,7 @@ static void serve(Cases& cases) {
 
 int main(int argc, char** argv) try {
   if (argc != 3) throw std::runtime_error("usage: worker KERNELS.ptx CONDITIONS.ptx");
+  if (std::string(argv[1]) == "--own") return own_shared(std::stoull(argv[2]));
   Cases cases(start(argv[1]), argv[2]);
   std::cout << "ok CUDA " << CUDA_VERSION / 1000 << "." << CUDA_VERSION % 1000 / 10 << ", compiler " << __VERSION__
             << std::endl;

@@ -7,9 +7,15 @@ module Bench
   class Sharing
     include Words
 
-    def trials = [partitions]
+    def trials = [partitions, opening]
 
     private
+
+    def opening
+      bytes = 1024 * MIB
+      rows = [row("open a shared 1 GiB array", ruby(:open_shared, bytes), cpp(:open_shared, bytes), at_most(1.2))]
+      latency(rows, batch: 3, rounds: 31)
+    end
 
     def partitions
       work = "small kernel beside a full card"

@@ -36,7 +36,7 @@ module SGC
       Blocks: "blocks", Transform: "transform", FieldType: "field_type", StructLayout: "struct_layout",
       CompileRequest: "compile_request", ContextFlags: "context_flags", Files: "files",
       OldLaunch: "old_launch",
-      Settings: "settings", Source: "source", ThreadLocals: "thread_locals", Units: "units"
+      Settings: "settings", Source: "source", ThreadLocals: "thread_locals", Token: "token", Units: "units"
     }.each { |name, file| autoload name, "#{__dir__}/cuda/internal/#{file}" }
   end
   private_constant :Internal

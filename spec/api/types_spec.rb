@@ -71,6 +71,7 @@ RSpec.describe "The types in sig/", :rbs, :simulated, skip: Signatures::UNAVAILA
     stream = typed(CUStream).create(:NON_BLOCKING, priority: 0)
     event = typed(CUEvent).create
     typed(CUStream).create { typed(stream).wait(_1) }
+    CUEvent.create(:INTERPROCESS, :DISABLE_TIMING) { typed(CUEvent).open(typed(_1).share) }
     call_each(event, %i[record synchronize query])
     typed(CUEvent).create(:DEFAULT) { typed(CUEvent).elapsed_time(event, _1.record.synchronize) }
     [CUStream, stream].each { typed(_1).wait_event(event, 0) }
@@ -118,6 +119,7 @@ RSpec.describe "The types in sig/", :rbs, :simulated, skip: Signatures::UNAVAILA
       typed(elements).each(&:abs)
       call_each(elements, %i[free freed?])
     end
+    CUDeviceArray.zeros(:int, 1, memory: :shareable).tap { typed(CUDeviceArray).open(typed(_1).share) }.free
 
     expect_covered("CUDeviceArray", "Buffer", "MemoryPointer", "_Elements")
   end
@@ -168,6 +170,7 @@ RSpec.describe "The types in sig/", :rbs, :simulated, skip: Signatures::UNAVAILA
       typed(CUTensor).save_all("#{folder}/all.safetensors", { a: tensor, "b" => array }, metadata: { by: "me" })
       typed(CUTensor).load_all("#{folder}/all.safetensors", only: [:a]) { |done, total| done + total }
     end
+    CUTensor.zeros(:int, [1], memory: :shareable).tap { typed(CUTensor).open(typed(_1).share) }.free
     call_each(tensor, %i[free freed?])
 
     expect_covered("CUTensor")

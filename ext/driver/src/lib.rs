@@ -24,7 +24,9 @@ mod kernel;
 
 mod linalg;
 
-pub use context::{Context, Device, Host, Origin, Runtime, available, current, jobs_in_flight, libraries, run_apart};
+pub use context::{
+    Context, Device, Host, Offer, Origin, Runtime, available, current, jobs_in_flight, libraries, run_apart,
+};
 pub use kernel::{
     Argument, Arguments, Edge, Extent, Flag, Function, Launch, Module, Program, Sampling, Shape, Strided, TensorMap,
     Texture, generate,

@@ -274,7 +274,18 @@ pub struct NodeParameters {
     pub unused: [u64; 26],
 }
 
+/// What the 64 bytes of an interprocess handle mean here.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(C)]
+pub struct SharedHandle {
+    pub process: u64,
+    pub descriptor: u64,
+    pub inode: u64,
+    pub unused: [u64; 5],
+}
+
 const _: () = {
+    assert!(size_of::<SharedHandle>() == size_of::<sys::CUipcMemHandle>());
     assert!(size_of::<NodeParameters>() == size_of::<sys::CUgraphNodeParams>());
     assert!(
         offset_of!(NodeParameters, context) == offset_of!(sys::CUgraphNodeParams, __bindgen_anon_1.conditional.ctx)

@@ -8,6 +8,7 @@ use sgc_interpreter::{Extent, Region, Written};
 
 use crate::abi::Handle;
 use crate::backing::{Backing, GUARD, Mapping};
+use crate::interprocess::SharedFile;
 use crate::misuse;
 use crate::status::{INVALID_VALUE, OUT_OF_MEMORY, Status, require};
 
@@ -31,6 +32,8 @@ pub enum Kind {
     Pinned,
     /// From a kernel's `malloc`.
     Heap,
+    /// Another process's.
+    Opened,
 }
 
 pub struct Allocation {
@@ -65,6 +68,30 @@ impl Allocation {
         // lock, in pinned and managed memory, where they race with a kernel as they would on a GPU.
         let bytes = unsafe { std::slice::from_raw_parts_mut(self.backing.start(self.size), self.size) };
         Region { start: self.address as u64, bytes, written: &mut self.written }
+    }
+
+    pub fn shared_file(&mut self) -> Option<&mut SharedFile> {
+        if let Backing::Shared(file) = &mut self.backing { Some(file) } else { None }
+    }
+
+    /// What other processes write cannot be seen, so all of it then counts as written.
+    pub fn move_into(&mut self, file: SharedFile) {
+        (self.backing, self.written) = (Backing::Shared(Box::new(file)), Written::everything());
+    }
+
+    /// Moves its bytes into a file that other processes can open, unless they are in one.
+    pub fn share(&mut self) -> Status<&mut SharedFile> {
+        const PAGE: [u8; 4096] = [0; 4096];
+        if self.shared_file().is_none() {
+            let file = SharedFile::create(self.size)?;
+            // SAFETY: the new mapping has this many bytes, and nothing else knows it yet.
+            let shared = unsafe { std::slice::from_raw_parts_mut(file.mapping.address() as *mut u8, self.size) };
+            // Pages of zeros stay untouched, and so cost nothing.
+            let pages = shared.chunks_mut(PAGE.len()).zip(self.region().bytes.chunks(PAGE.len()));
+            pages.filter(|(_, from)| **from != PAGE[..from.len()]).for_each(|(to, from)| to.copy_from_slice(from));
+            self.move_into(file);
+        }
+        self.shared_file().ok_or(INVALID_VALUE)
     }
 
     fn extent(&self, is_freed: bool) -> Extent {

@@ -1,7 +1,10 @@
 //! The host memory that stands in for an allocation. It costs nothing until it is touched.
 
+use std::fs::File;
+use std::os::fd::AsRawFd;
 use std::ptr;
 
+use crate::interprocess::SharedFile;
 use crate::status::{OUT_OF_MEMORY, Status, require};
 
 /// What fresh memory holds, so that a program that counts on zeros finds out.
@@ -16,6 +19,7 @@ pub enum Backing {
     /// Empty until the first use.
     Heap(Vec<u8>),
     Mapped(Mapping),
+    Shared(Box<SharedFile>),
 }
 
 impl Backing {
@@ -33,11 +37,12 @@ impl Backing {
                 bytes.as_mut_ptr()
             }
             Self::Mapped(mapping) => mapping.address as *mut u8,
+            Self::Shared(file) => file.mapping.address as *mut u8,
         }
     }
 }
 
-/// Private anonymous pages.
+/// Private anonymous pages, or those of a file.
 pub struct Mapping {
     address: usize,
     length: usize,
@@ -45,10 +50,18 @@ pub struct Mapping {
 
 impl Mapping {
     pub fn new(length: usize) -> Status<Self> {
+        Self::map(length, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE, -1)
+    }
+
+    pub fn of_file(file: &File, length: usize) -> Status<Self> {
+        Self::map(length, libc::MAP_SHARED, file.as_raw_fd())
+    }
+
+    fn map(length: usize, flags: i32, file: i32) -> Status<Self> {
         let guarded = length.checked_add(GUARD).ok_or(OUT_OF_MEMORY)?;
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-        // SAFETY: a new anonymous mapping at an address of the kernel's choice disturbs nothing.
-        let address = unsafe { libc::mmap(ptr::null_mut(), guarded, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
+        // SAFETY: a new mapping at an address of the kernel's choice disturbs nothing.
+        let address =
+            unsafe { libc::mmap(ptr::null_mut(), guarded, libc::PROT_READ | libc::PROT_WRITE, flags, file, 0) };
         require(address != libc::MAP_FAILED, OUT_OF_MEMORY)?;
         Ok(Self { address: address as usize, length })
     }
@@ -84,12 +97,13 @@ impl Drop for Mapping {
 
 /// Zeroes part of a backing, without committing the whole pages of a large part.
 pub fn zero(bytes: &mut [u8]) {
-    // Only a `Mapping` is this large, and its pages read as zeros once they are discarded.
+    // Only a `Mapping` is this large, and unless it is a file's, its pages read as zeros once they are discarded.
     if bytes.len() > POISON_LIMIT {
         let (head, rest) = bytes.split_at_mut(bytes.as_ptr().addr().wrapping_neg() % page_size());
         let (pages, tail) = rest.split_at_mut(rest.len() - rest.len() % page_size());
-        // SAFETY: the pages are borrowed exclusively, and private and anonymous.
-        if unsafe { libc::madvise(pages.as_mut_ptr().cast(), pages.len(), libc::MADV_DONTNEED) } == 0 {
+        pages[0] = 1;
+        // SAFETY: the pages are borrowed exclusively.
+        if unsafe { libc::madvise(pages.as_mut_ptr().cast(), pages.len(), libc::MADV_DONTNEED) } == 0 && pages[0] == 0 {
             head.fill(0);
             tail.fill(0);
             return;

@@ -126,7 +126,7 @@ pub struct Census {
     pub graphs: usize,
     /// Default pools do not count.
     pub pools: usize,
-    /// Plain, pooled and managed allocations, but no variables of modules.
+    /// Plain, pooled, managed and opened allocations, but no variables of modules.
     pub device_allocations: usize,
     pub pinned_bytes: usize,
 }
@@ -143,7 +143,7 @@ pub fn census() -> Census {
         modules: machine.modules.live.len(),
         graphs: graphs.chain(machine.executables.live.values().map(|it| it.context)).flatten().count(),
         pools: machine.pools.live.len() - machine.devices.len(),
-        device_allocations: allocations(&[Kind::Device, Kind::Pooled, Kind::Managed]).count(),
+        device_allocations: allocations(&[Kind::Device, Kind::Pooled, Kind::Managed, Kind::Opened]).count(),
         pinned_bytes: allocations(&[Kind::Pinned]).map(|allocation| allocation.size).sum(),
     }
 }

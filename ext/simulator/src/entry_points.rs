@@ -4,11 +4,11 @@ use std::ffi::{c_int, c_void};
 
 use crate::abi::{
     ArrayCopy, ArrayLayout, DeviceResource, Handle, In, LaunchConfig, NodeParameters, Out, PoolAccess, PoolProperties,
-    Sampler, SharedForBlock, Text, TextureSource, UpdateResult, Word,
+    Sampler, SharedForBlock, SharedHandle, Text, TextureSource, UpdateResult, Word,
 };
 use crate::dispatch::EntryPoint;
 use crate::{capture, context, copy, device, event, function, graph, launch, limits, memory, module, pool};
-use crate::{green, nodes, status, stream};
+use crate::{green, interprocess, nodes, status, stream};
 use crate::{tensor_map, texture};
 
 macro_rules! entry_points {
@@ -86,6 +86,12 @@ entry_points! {
     cuMemHostAlloc(address: Out<usize>, bytes: usize, flags: u32) => memory::allocate_pinned;
     cuMemFreeHost(address: usize) => memory::free_pinned;
     cuPointerGetAttribute(value: Out<u8>, attribute: u32, address: usize) => memory::pointer_attribute;
+
+    cuIpcGetMemHandle(handle: Out<SharedHandle>, address: usize) => interprocess::share_memory;
+    cuIpcOpenMemHandle_v2(address: Out<usize>, handle: SharedHandle, flags: u32) => interprocess::open_memory;
+    cuIpcCloseMemHandle(address: usize) => interprocess::close_memory;
+    cuIpcGetEventHandle(handle: Out<SharedHandle>, event: Handle) => interprocess::share_event;
+    cuIpcOpenEventHandle(event: Out<Handle>, handle: SharedHandle) => interprocess::open_event;
 
     cuMemcpyAsync(to: usize, from: usize, bytes: usize, stream: Handle) => copy::unified;
     cuMemcpyHtoDAsync_v2(to: usize, from: usize, bytes: usize, stream: Handle) => copy::to_device;

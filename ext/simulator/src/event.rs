@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use crate::abi::{Handle, Out};
 use crate::capture::Progress;
+use crate::interprocess::{POLL, Signal};
 use crate::machine::{Machine, healthy, initialized, wait};
 use crate::queue::{Ticket, Work};
 use crate::status::{
@@ -20,6 +21,14 @@ pub struct Event {
     pub context: Handle,
     timed: bool,
     record: Record,
+    /// For one that other processes may record too.
+    pub signal: Option<Arc<Signal>>,
+}
+
+impl Event {
+    pub fn new(context: Handle, timed: bool, signal: Option<Arc<Signal>>) -> Self {
+        Self { context, timed, record: Record::Never, signal }
+    }
 }
 
 /// An event's latest record.
@@ -51,7 +60,8 @@ pub fn create(event: Out<Handle>, flags: u32) -> Status {
     event.check()?;
     let timed = flags & DISABLE_TIMING == 0;
     require(flags & !ALL_FLAGS == 0 && !(timed && flags & INTERPROCESS != 0), INVALID_VALUE)?;
-    event.set(machine.events.insert(Event { context, timed, record: Record::Never }))
+    let signal = (flags & INTERPROCESS != 0).then(Signal::create).transpose()?;
+    event.set(machine.events.insert(Event::new(context, timed, signal)))
 }
 
 pub fn destroy(event: Handle) -> Status {
@@ -65,6 +75,9 @@ pub fn record(event: Handle, stream: Handle) -> Status {
     machine.check_capture_allows_work(target)?;
     let record = if let Some(capture) = target.capture {
         Record::Captured { capture, progress: machine.captures.get(capture)?.progress_of(target.stream) }
+    } else if let Some(work) = machine.events.get(event)?.signal.as_ref().map(Signal::record) {
+        machine.submit(target, work);
+        Record::Never
     } else {
         let time = Arc::default();
         Record::Submitted { ticket: machine.submit(target, Work::Stamp(Arc::clone(&time))), time }
@@ -92,7 +105,10 @@ pub fn make_stream_wait(stream: Handle, event: Handle, flags: u32) -> Status {
     require(flags != WAIT_EXTERNAL || target.capture.is_some(), ILLEGAL_STATE)?;
     machine.check_capture_allows_work(target)?;
     match record {
-        Record::Never => Ok(()),
+        Record::Never => match machine.events.get(event)?.signal.clone().filter(|_| target.capture.is_none()) {
+            Some(signal) => machine.await_signal(target, &signal),
+            None => Ok(()),
+        },
         Record::Submitted { ticket, .. } => {
             if flags != WAIT_EXTERNAL {
                 machine.invalidate_captures(STREAM_CAPTURE_ISOLATION, |capture, _| Some(capture) == target.capture)?;
@@ -107,12 +123,20 @@ pub fn make_stream_wait(stream: Handle, event: Handle, flags: u32) -> Status {
 pub fn query(event: Handle) -> Status {
     let mut machine = healthy()?;
     let ticket = machine.observe_event(event)?;
-    require(machine.queue.are_done(ticket.as_slice()), NOT_READY)
+    let is_signalled = machine.events.get(event)?.signal.as_ref().is_none_or(|signal| signal.watch()());
+    require(is_signalled && machine.queue.are_done(ticket.as_slice()), NOT_READY)
 }
 
 pub fn synchronize(event: Handle) -> Status {
     let mut machine = healthy()?;
     let ticket = machine.observe_event(event)?;
+    if let Some(is_reached) = machine.events.get(event)?.signal.as_ref().map(Signal::watch) {
+        drop(machine);
+        while !is_reached() {
+            std::thread::sleep(POLL);
+        }
+        machine = healthy()?;
+    }
     let mut machine = wait(machine, ticket.as_slice());
     let context = machine.events.get(event)?.context;
     machine.after_synchronize(context)

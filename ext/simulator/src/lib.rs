@@ -20,6 +20,7 @@ mod function;
 mod graph;
 mod green;
 mod handles;
+mod interprocess;
 mod kernel_memory;
 mod launch;
 mod limits;

@@ -45,7 +45,7 @@ impl Machine {
             Kind::Heap => {
                 self.contexts.get(owner).into_iter().for_each(|context| context.heap_used -= heap_footprint(size))
             }
-            Kind::Managed | Kind::Pinned => {}
+            Kind::Managed | Kind::Pinned | Kind::Opened => {}
         }
     }
 
@@ -62,7 +62,7 @@ impl Machine {
         let Some(allocation) = self.memory.get(memory) else { return Ok(()) };
         let reaches = allocation.device == context.device
             || match allocation.kind {
-                Kind::Device | Kind::Global | Kind::Heap => context.peers.contains(&allocation.owner),
+                Kind::Device | Kind::Global | Kind::Heap | Kind::Opened => context.peers.contains(&allocation.owner),
                 Kind::Pooled => self.pools.get(allocation.owner)?.access_from(context.device) & wanted == wanted,
                 Kind::Managed | Kind::Pinned => true,
             };

@@ -11,6 +11,7 @@ use std::time::Instant;
 use crate::abi::Handle;
 use crate::address_space::Reference;
 use crate::copy::{Fill, Transfer};
+use crate::interprocess::Signal;
 use crate::launch::Kernel;
 use crate::linalg::Routine;
 use crate::machine::Machine;
@@ -29,6 +30,8 @@ pub enum Work {
     Nothing,
     Hold,
     Stamp(Arc<OnceLock<Instant>>),
+    /// One record of an interprocess event.
+    Signal(Arc<Signal>, u64),
     Copy(Transfer),
     Fill(Fill),
     Routine(Routine),
@@ -204,6 +207,7 @@ impl Machine {
         match work {
             Work::Nothing | Work::Hold => {}
             Work::Stamp(time) => drop(time.set(Instant::now())),
+            Work::Signal(signal, record) => signal.reach(record),
             Work::Copy(transfer) => transfer.run(&mut self.memory),
             Work::Fill(fill) => fill.run(&mut self.memory),
             Work::Routine(routine) => routine.run(self),

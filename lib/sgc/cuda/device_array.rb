@@ -6,8 +6,8 @@ module SGC
     #
     # Its own operations come after the work already queued on it and before later work, on whichever streams.
     #
-    # Every constructor but {.view} takes `memory:` (`:device` or `:managed`) and `allocator:` (a {CUMemoryPool} or
-    # `:plain`), and works in the current context.
+    # Every constructor but {.view} takes `memory:` (`:device`, `:managed` or `:shareable`) and `allocator:` (a
+    # {CUMemoryPool} or `:plain`), and works in the current context.
     #
     # @example
     #   array = CUDeviceArray.from(:int, 1..5)
@@ -26,7 +26,7 @@ module SGC
       class << self
         # @param type [Symbol]
         # @param size [Integer]
-        # @param memory [:device, :managed]
+        # @param memory [:device, :managed, :shareable]
         # @param allocator [CUMemoryPool, :plain, nil] by default the current stream context's, or the default pool
         # @return [CUDeviceArray] with its contents unset
         def new(type, size, memory: :device, allocator: nil) = native_new(type, size, memory, allocator)
@@ -65,6 +65,14 @@ module SGC
           Internal.check_type(pointer, CUDevicePtr, "the pointer") unless pointer in CUDeviceArray | CUTensor
           Native.view(pointer, type, 0, size)
         end
+
+        # The memory that a process has shared, in the current context. Nothing is copied. `free` closes it.
+        #
+        # @param token [String] from {#share}, or from that of a contiguous {CUTensor}
+        # @return [CUDeviceArray]
+        # @raise [CUInvalidValueError] if the token is damaged
+        # @raise [CUInvalidHandleError] if the owner has freed the memory, or has ended
+        def open(token) = Internal::Token.open_array(token)
 
         # @param (see .new)
         # @param first [Numeric]
@@ -181,12 +189,18 @@ module SGC
         super
       end
 
-      # @param memory [:device, :managed] by default as this array's
+      # @param memory [:device, :managed, :shareable] by default `:managed` if this array is, and else `:device`
       # @param context [CUContext] by default this array's; it may be on another device
       # @return [CUDeviceArray] a copy of the contents
       def copy(memory: managed? ? :managed : :device, context: self.context)
         Internal.inside(Internal.check_type(context, CUContext, "context:")) { self.class.from(type, self, memory:) }
       end
+
+      # Lets this user's other processes {.open} an array of `memory: :shareable`, or a view of one. It waits for the
+      # work queued on the array, which is from then on never collected, only freed.
+      #
+      # @return [String] a printable token; whoever has it can write to the whole allocation
+      def share = Internal::Token.of_memory(self, [size], [1])
 
       # @return [CUDeviceArray] a copy of the contents
       def dup = copy

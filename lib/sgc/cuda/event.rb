@@ -21,6 +21,12 @@ module SGC
       # @return [CUEvent, Object] the event, or the block's value
       def self.create(*flags, &) = native_create(CUEventFlags.value(:DEFAULT, flags), &)
 
+      # The event that a process has shared, in the current context. It raises once its owner has destroyed it or ended.
+      #
+      # @param token [String] from {#share}
+      # @return [CUEvent] whose {#destroy} leaves the owner's alone
+      def self.open(token) = Internal::Token.open_event(token)
+
       # @!method self.elapsed_time(start, stop)
       #   @param start [CUEvent]
       #   @param stop [CUEvent]
@@ -41,6 +47,12 @@ module SGC
       # @return [self]
       # @raise [CUTimeoutError] if the work takes longer; it goes on
       def synchronize(timeout: nil) = native_synchronize(timeout)
+
+      # Lets this user's other processes {.open} an event with the flags `:INTERPROCESS` and `:DISABLE_TIMING`. From
+      # then on it is never collected, only destroyed.
+      #
+      # @return [String] a printable token
+      def share = Internal::Token.of_event(self)
 
       private
 

@@ -26,7 +26,7 @@ module SGC
       class << self
         # @param type [Symbol] an element type
         # @param shape [Array<Integer>]
-        # @param memory [:device, :managed]
+        # @param memory [:device, :managed, :shareable]
         # @param allocator [CUMemoryPool, :plain, nil] as for {CUDeviceArray.new}
         # @return [CUTensor] with its contents unset
         def new(type, shape, memory: :device, allocator: nil)
@@ -44,7 +44,7 @@ module SGC
         # @param type [Symbol]
         # @param data [Object] nested Arrays, a tensor, a Numo array or a MemoryView, which give their shape; one
         #   element, which gives no dimensions; or anything else that {CUDeviceArray.from} takes, which gives one
-        # @param memory [:device, :managed]
+        # @param memory [:device, :managed, :shareable]
         # @param allocator [CUMemoryPool, :plain, nil]
         # @return [CUTensor]
         # @raise [ArgumentError] if nested Arrays differ in length

@@ -48,7 +48,9 @@ module RandomOperations
 
     def make_pinned = make_memory { |values| Buffer.from(:int, values, pinned: true) }
 
-    def make_plain = make_memory { |values| CUDeviceArray.from(:int, values, allocator: :plain) }
+    def make_plain
+      make_memory { |values| one_in?(4) ? opened(values) : CUDeviceArray.from(:int, values, allocator: :plain) }
+    end
 
     def make_array
       return make_memory { |values| CUDeviceArray.from(:int, values) } unless at_home?(primary) && one_in?(8)
@@ -85,6 +87,14 @@ module RandomOperations
       end
       graph&.effect = effect
       graph
+    end
+
+    # An array that this process has shared with itself, and that alone keeps the memory.
+    def opened(values)
+      original = CUDeviceArray.from(:int, values, memory: :shareable)
+      CUDeviceArray.open(original.share)
+    ensure
+      original&.free
     end
 
     def numbers(length = LENGTHS.sample(random: @random)) = number.then { |first| Array(first...first + length) }

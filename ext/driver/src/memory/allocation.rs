@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cudarc::driver::sys::CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL;
 use cudarc::driver::sys::{CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTALLOC_PORTABLE};
 
-use super::{Pool, heap, reclaim};
+use super::{Pool, heap, interprocess, reclaim};
 use crate::context::gate::Gate;
 use crate::context::{Occupied, Release, Task, spawn};
 use crate::error::{Attempt, fail, output};
@@ -25,6 +25,8 @@ pub enum Allocator {
     Pool(Rc<Pool>),
     Plain,
     Managed,
+    /// Plain memory that other processes can open.
+    Shareable,
 }
 
 /// There is nothing to release: it has no bytes, or is lent.
@@ -145,6 +147,9 @@ fn in_capture(
         Allocator::Plain => 1,
         Allocator::Managed => 2,
         Allocator::Pool(pool) => Rc::as_ptr(pool) as usize,
+        Allocator::Shareable => {
+            fail!(code::STREAM_CAPTURE_UNSUPPORTED, "cannot allocate shareable memory in a capture")
+        }
     };
     if bytes == 0 { allocate() } else { timeline.record_allocation((bytes, source), allocate) }
 }
@@ -155,8 +160,9 @@ fn obtain(context: &Rc<Context>, bytes: u64, allocator: &Allocator, timeline: &R
     let pool = match allocator {
         Allocator::Default => Pool::default_if_supported(device)?,
         Allocator::Pool(pool) => Some(pool),
-        Allocator::Plain | Allocator::Managed => None,
+        Allocator::Plain | Allocator::Managed | Allocator::Shareable => None,
     };
+    let bytes = if matches!(allocator, Allocator::Shareable) { interprocess::footprint(bytes) } else { bytes };
     if let Some(pool) = pool.filter(|pool| !pool.device().is(device)) {
         let (theirs, ours) = (pool.device().ordinal(), device.ordinal());
         fail!(code::INVALID_DEVICE, "the pool is on device {theirs}, but the context is on device {ours}");
@@ -169,7 +175,7 @@ fn obtain(context: &Rc<Context>, bytes: u64, allocator: &Allocator, timeline: &R
         let charge = device.pressure.charge(runtime, bytes)?;
         let memory = match pool {
             Some(pool) => heap::allocate(context, bytes, pool, timeline)?,
-            None => from_driver(context, bytes, matches!(allocator, Allocator::Managed))?,
+            None => from_driver(context, bytes, allocator)?,
         };
         Ok(memory.charged(charge))
     });
@@ -177,7 +183,8 @@ fn obtain(context: &Rc<Context>, bytes: u64, allocator: &Allocator, timeline: &R
 }
 
 /// This can take tens of milliseconds on a device that pools have filled.
-fn from_driver(context: &Rc<Context>, bytes: u64, managed: bool) -> Result<Rc<Resource>> {
+fn from_driver(context: &Rc<Context>, bytes: u64, allocator: &Allocator) -> Result<Rc<Resource>> {
+    let (managed, shareable) = (matches!(allocator, Allocator::Managed), matches!(allocator, Allocator::Shareable));
     let allocate = move || {
         // SAFETY: the context is current, and the driver writes one address.
         let address = output(|it| unsafe {
@@ -189,5 +196,8 @@ fn from_driver(context: &Rc<Context>, bytes: u64, managed: bool) -> Result<Rc<Re
         address.to(format_args!("allocate {bytes} bytes"))
     };
     let (location, owner) = (if managed { Location::Managed } else { Location::Context }, context.clone());
-    context.core.run_occupying(allocate, move |address| Ok(Resource::in_context(&owner, location, address, Driver)))
+    context.core.run_occupying(allocate, move |address| match shareable {
+        true => Ok(interprocess::adopt(&owner, address)),
+        false => Ok(Resource::in_context(&owner, location, address, Driver)),
+    })
 }

@@ -9,6 +9,7 @@ mod fill;
 mod heap;
 mod hints;
 mod host;
+mod interprocess;
 pub mod peer;
 mod pool;
 pub mod reclaim;

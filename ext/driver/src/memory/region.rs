@@ -84,7 +84,11 @@ impl Region {
 
     /// Its first `bytes` bytes. Unlike a view, this owns the allocation if `self` does.
     pub fn shortened(&self, bytes: u64) -> Result<Self> {
-        Ok(Self { owner: self.owner && self.offset == 0, ..self.view(0, bytes)? })
+        self.owning_part(0, bytes)
+    }
+
+    pub(super) fn owning_part(&self, skip: u64, bytes: u64) -> Result<Self> {
+        Ok(Self { owner: self.owner && self.offset == 0, ..self.view(skip, bytes)? })
     }
 
     #[inline]

@@ -4,25 +4,43 @@ use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
 use std::time::Duration;
 
-use cudarc::driver::sys::CUevent_flags::CU_EVENT_DISABLE_TIMING;
+use cudarc::driver::sys::CUevent_flags::{CU_EVENT_DISABLE_TIMING, CU_EVENT_INTERPROCESS};
+use cudarc::driver::sys::CUipcEventHandle;
 
 use super::branches::Point;
 use super::capture::Capture;
 use super::{Queues, Stream, Ticket, Timeline, Work};
 use crate::api::{self, CUevent};
-use crate::context::Entered;
+use crate::context::{Entered, Offers};
 use crate::error::{Attempt, fail, is_ready, output};
-use crate::{Context, Result, source};
+use crate::{Context, Offer, Result, source};
 
 pub struct Event {
     context: Rc<Context>,
     pub(super) handle: CUevent,
-    timed: bool,
+    flags: u32,
+    sharing: Cell<Sharing>,
     destroyed: Cell<bool>,
-    pub(super) recorded: RefCell<Option<(Rc<Timeline>, Ticket)>>,
+    recorded: RefCell<Option<(Rc<Timeline>, Ticket)>>,
     /// Set if its last record was in a capture. The driver is not told of those.
     captured: RefCell<Option<(Weak<Capture>, Point)>>,
 }
+
+#[derive(Clone, Copy)]
+enum Sharing {
+    Private,
+    Offered(Offer),
+    /// From another process.
+    Opened(Offer),
+    /// From this process, whose event still owns the handle.
+    Borrowed(Offer),
+}
+
+/// What an event's offer keeps.
+#[derive(Clone)]
+struct Offered(Rc<Context>, CUevent);
+
+const SHAREABLE: u32 = CU_EVENT_INTERPROCESS as u32 | CU_EVENT_DISABLE_TIMING as u32;
 
 impl Event {
     pub fn create(context: &Rc<Context>, flags: u32) -> Result<Self> {
@@ -30,9 +48,50 @@ impl Event {
         // SAFETY: the context is current, and the driver writes one handle.
         let handle = output(|it| unsafe { api::cuEventCreate(it, flags) })
             .to(format_args!("create an event with flags {flags:#x}"))?;
-        let timed = flags & CU_EVENT_DISABLE_TIMING as u32 == 0;
+        Ok(Self::new(context, handle, flags, Sharing::Private))
+    }
+
+    fn new(context: &Rc<Context>, handle: CUevent, flags: u32, sharing: Sharing) -> Self {
         let (destroyed, recorded, captured) = Default::default();
-        Ok(Self { context: context.clone(), handle, timed, destroyed, recorded, captured })
+        Self { context: context.clone(), handle, flags, sharing: Cell::new(sharing), destroyed, recorded, captured }
+    }
+
+    /// Offers it to other processes. From then on only `destroy` ends it.
+    pub fn share(&self) -> Result<Offer> {
+        self.context.core.await_turn(None)?;
+        let _entered = self.enter()?;
+        if let Sharing::Offered(offer) | Sharing::Opened(offer) | Sharing::Borrowed(offer) = self.sharing.get() {
+            return Ok(offer);
+        }
+        if self.flags & SHAREABLE != SHAREABLE {
+            fail!(
+                code::INVALID_VALUE,
+                "only an event that was created with :INTERPROCESS and :DISABLE_TIMING can be shared"
+            );
+        }
+        // SAFETY: the event is alive, and a handle is 64 bytes.
+        let handle = output(|it: *mut [u8; 64]| unsafe { api::cuIpcGetEventHandle(it.cast(), self.handle) });
+        let offer =
+            Offers::make(&self.context, handle.to("share an event")?, Offered(self.context.clone(), self.handle))?;
+        self.sharing.set(Sharing::Offered(offer));
+        Ok(offer)
+    }
+
+    pub fn open(context: &Rc<Context>, offer: &Offer) -> Result<Self> {
+        let _entered = context.core.enter_in_turn()?;
+        if let Some(Offered(home, handle)) = offer.own(context.core.runtime()) {
+            return Ok(Self::new(&home, handle, SHAREABLE, Sharing::Borrowed(*offer)));
+        }
+        offer.check_foreign(context, "event")?;
+        let shared = CUipcEventHandle { reserved: offer.handle.map(|byte| byte as _) };
+        // SAFETY: the context is current, the handle's owner still has its event, and the driver writes one handle.
+        let handle = output(|it| unsafe { api::cuIpcOpenEventHandle(it, shared) }).to("open a shared event")?;
+        Ok(Self::new(context, handle, SHAREABLE, Sharing::Opened(*offer)))
+    }
+
+    /// The work that it is known to stand for. Another process may have recorded a shared one since.
+    pub(super) fn known_record(&self) -> Option<(Rc<Timeline>, Ticket)> {
+        self.recorded.borrow().clone().filter(|_| matches!(self.sharing.get(), Sharing::Private))
     }
 
     pub fn is_destroyed(&self) -> bool {
@@ -52,7 +111,12 @@ impl Event {
         if self.destroyed.get() {
             fail!(code::INVALID_HANDLE, "the event has been destroyed");
         }
-        Ok(())
+        let runtime = self.context.core.runtime();
+        match self.sharing.get() {
+            Sharing::Borrowed(offer) if offer.own::<Offered>(runtime).is_some() => Ok(()),
+            Sharing::Opened(offer) | Sharing::Borrowed(offer) => offer.check_held_elsewhere(runtime, "event"),
+            Sharing::Private | Sharing::Offered(_) => Ok(()),
+        }
     }
 
     pub(super) fn check(&self) -> Result<()> {
@@ -99,8 +163,8 @@ impl Event {
         self.refuse_captured()?;
         // SAFETY: the event is alive.
         let ready = is_ready(unsafe { api::cuEventQuery(self.handle) }).to("wait for an event")?;
-        if let Some((timeline, ticket)) = self.recorded.borrow().as_ref().filter(|_| ready) {
-            timeline.note_passed(*ticket);
+        if let Some((timeline, ticket)) = self.known_record().filter(|_| ready) {
+            timeline.note_passed(ticket);
         }
         Ok(ready)
     }
@@ -117,7 +181,7 @@ impl Event {
         self.context.core.await_turn(None)?;
         for (event, which) in [(self, "start"), (stop, "stop")] {
             event.check().and_then(|()| event.refuse_captured())?;
-            if !event.timed {
+            if event.flags & CU_EVENT_DISABLE_TIMING as u32 != 0 {
                 fail!(code::INVALID_HANDLE, "the {which} event was created with DISABLE_TIMING");
             }
             if !event.is_recorded() {
@@ -132,7 +196,10 @@ impl Event {
 
     pub fn destroy(&self) -> Result<()> {
         source::check_not_forked()?;
-        if !self.destroyed.replace(true) {
+        if let Sharing::Offered(offer) = self.sharing.get() {
+            Offers::of(&self.context).withdraw(offer.id);
+        }
+        if !self.destroyed.replace(true) && !matches!(self.sharing.get(), Sharing::Borrowed(_)) {
             let (handle, core) = (self.handle, self.context.core.clone());
             self.context.core.when_free(move || {
                 if let Ok(_entered) = core.enter() {
@@ -147,6 +214,8 @@ impl Event {
 
 impl Drop for Event {
     fn drop(&mut self) {
-        _ = self.destroy();
+        if !matches!(self.sharing.get(), Sharing::Offered(_)) {
+            _ = self.destroy();
+        }
     }
 }

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use super::Usage;
-use crate::context::{Charge, Core, Part, Task};
+use crate::context::{Charge, Core, Offer, Part, Task};
 use crate::error::fail;
 use crate::{Context, Device, Error, Result, Runtime, code, source};
 
@@ -39,6 +39,11 @@ pub(crate) trait Owner {
     /// Whether two resources at one address are the same memory.
     fn is_known_by_address(&self) -> bool {
         false
+    }
+
+    /// Where it notes its offer to other processes, if it can be shared.
+    fn offer(&self) -> Option<&Cell<Option<Offer>>> {
+        None
     }
 
     fn released_error(&self) -> Error {
@@ -205,6 +210,14 @@ impl Resource {
         }
     }
 
+    /// A resource with a life of its own in the same memory. It comes after the uses of `earlier`.
+    pub fn heir(self: &Rc<Self>, earlier: &Self) -> Rc<Self> {
+        let owner = Box::new(Heir(Cell::new(Some(self.hold()))));
+        let heir = Self::new(self.runtime, self.context(), self.location, self.address, owner);
+        heir.usage.inherit(&earlier.usage);
+        heir
+    }
+
     pub fn hold(self: &Rc<Self>) -> Hold {
         self.holds.set(self.holds.get() + 1);
         Hold(self.clone())
@@ -232,6 +245,17 @@ impl Resource {
         self.charge.take();
         self.usage.clear();
         task
+    }
+}
+
+/// Has the memory of another resource, whose release it puts off.
+struct Heir(Cell<Option<Hold>>);
+
+impl Owner for Heir {
+    fn release(&self, memory: &Resource) -> Option<Task<()>> {
+        // The other's own release, which may follow now, must come after these uses.
+        self.0.take()?.resource().usage.inherit(&memory.usage);
+        None
     }
 }
 

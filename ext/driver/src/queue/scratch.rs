@@ -3,12 +3,10 @@
 //! They get ordinary memory at once. The driver's own allocation nodes could not be in a body or a child graph, and their
 //! memory would not exist between launches. What is freed inside the capture serves later arrays, and then the graph.
 
-use std::cell::Cell;
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use super::{Hold, Owner, Resource, Touch, User};
-use crate::context::Task;
+use super::{Hold, Resource, Touch, User};
 
 /// A size in bytes, and a number for the allocator. Only a request that is alike can have the same memory.
 pub(crate) type Request = (u64, usize);
@@ -28,26 +26,12 @@ pub(super) struct Scratch {
     spent: HashSet<*const Resource>,
 }
 
-/// Has the memory of an array that was freed.
-struct Heir(Cell<Option<Hold>>);
-
-impl Owner for Heir {
-    fn release(&self, memory: &Resource) -> Option<Task<()>> {
-        // The allocation's own release, which may follow now, must come after these uses.
-        self.0.take()?.resource().usage.inherit(&memory.usage);
-        None
-    }
-}
-
 impl Block {
-    fn pass_on(&mut self, spent: &mut HashSet<*const Resource>) -> Option<Rc<Resource>> {
-        let (first, latest) = (self.first.resource(), self.latest.resource());
-        let heir =
-            Resource::in_context(first.context()?, first.location, first.address, Heir(Cell::new(Some(first.hold()))));
-        heir.usage.inherit(&latest.usage);
-        spent.insert(Rc::as_ptr(latest));
+    fn pass_on(&mut self, spent: &mut HashSet<*const Resource>) -> Rc<Resource> {
+        let heir = self.first.resource().heir(self.latest.resource());
+        spent.insert(Rc::as_ptr(self.latest.resource()));
         self.latest = heir.hold();
-        Some(heir)
+        heir
     }
 
     fn is_free(&self) -> bool {
@@ -68,7 +52,7 @@ impl Scratch {
     /// Memory for a new array, from a freed one whose uses are all past.
     pub fn reuse(&mut self, request: Request, has_passed: impl Fn(&Rc<Resource>) -> bool) -> Option<Rc<Resource>> {
         let suits = |it: &&mut Block| it.request == request && it.is_free() && has_passed(it.latest.resource());
-        self.blocks.iter_mut().find(suits)?.pass_on(&mut self.spent)
+        self.blocks.iter_mut().find(suits).map(|block| block.pass_on(&mut self.spent))
     }
 
     pub fn append(&mut self, other: Self) {
@@ -79,7 +63,7 @@ impl Scratch {
     /// Gives the freed arrays' memory to the graph that has these touches.
     pub fn settle(mut self, touches: &mut Vec<Touch>) {
         for block in self.blocks.iter_mut().filter(|block| block.is_free()) {
-            touches.extend(block.pass_on(&mut self.spent).map(|heir| whole(heir, block.request.0)));
+            touches.push(whole(block.pass_on(&mut self.spent), block.request.0));
         }
         touches.retain(|touch| !self.spent.contains(&Rc::as_ptr(&touch.resource)));
     }

@@ -111,8 +111,8 @@ impl Stream {
             unsafe { api::cuStreamWaitEvent(stream, event.handle, flags) }
                 .to(format_args!("make a stream wait for an event, with flags {flags:#x}"))
         })?;
-        if let Some((timeline, ticket)) = &*event.recorded.borrow() {
-            self.timeline.note_follows(timeline, *ticket);
+        if let Some((timeline, ticket)) = event.known_record() {
+            self.timeline.note_follows(&timeline, ticket);
         }
         Ok(())
     }

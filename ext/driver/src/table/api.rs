@@ -4,8 +4,9 @@ use std::ffi::{c_char, c_int, c_void};
 
 use cudarc::driver::sys::{
     CUDA_ARRAY3D_DESCRIPTOR, CUDA_MEMCPY3D, CUDA_RESOURCE_DESC, CUDA_RESOURCE_VIEW_DESC, CUDA_TEXTURE_DESC, CUarray,
-    CUdevResource, CUdevResourceDesc, CUgraphEdgeData, CUgraphExecUpdateResultInfo, CUgraphNodeParams, CUlaunchConfig,
-    CUmemAccessDesc, CUmemPoolProps, CUoccupancyB2DSize, CUtensorMap, CUuuid,
+    CUdevResource, CUdevResourceDesc, CUgraphEdgeData, CUgraphExecUpdateResultInfo, CUgraphNodeParams,
+    CUipcEventHandle, CUipcMemHandle, CUlaunchConfig, CUmemAccessDesc, CUmemPoolProps, CUoccupancyB2DSize, CUtensorMap,
+    CUuuid,
 };
 pub use cudarc::driver::sys::{
     CUcontext, CUdevice, CUdeviceptr, CUevent, CUfunction, CUgraph, CUgraphExec, CUgraphNode, CUgreenCtx, CUmemoryPool,
@@ -70,6 +71,12 @@ sgc_loader::entry_points! {
     fn cuMemHostAlloc(address: *mut *mut c_void, bytes: usize, flags: u32);
     fn cuMemFreeHost(address: *mut c_void);
     fn cuPointerGetAttribute(value: *mut c_void, attribute: u32, address: CUdeviceptr);
+
+    fn cuIpcGetMemHandle(handle: *mut CUipcMemHandle, address: CUdeviceptr);
+    fn cuIpcOpenMemHandle_v2(address: *mut CUdeviceptr, handle: CUipcMemHandle, flags: u32);
+    fn cuIpcCloseMemHandle(address: CUdeviceptr);
+    fn cuIpcGetEventHandle(handle: *mut CUipcEventHandle, event: CUevent);
+    fn cuIpcOpenEventHandle(event: *mut CUevent, handle: CUipcEventHandle);
 
     fn cuMemcpyAsync(to: CUdeviceptr, from: CUdeviceptr, bytes: usize, stream: CUstream);
     fn cuMemcpyHtoDAsync_v2(to: CUdeviceptr, from: *const c_void, bytes: usize, stream: CUstream);

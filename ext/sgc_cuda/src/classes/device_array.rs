@@ -20,6 +20,7 @@ use crate::{Namespaces, scope};
 
 static DEVICE: Name = Name::new(c"device");
 static MANAGED: Name = Name::new(c"managed");
+static SHAREABLE: Name = Name::new(c"shareable");
 static PLAIN: Name = Name::new(c"plain");
 static ALLOCATOR: Name = Name::new(c"@allocator");
 
@@ -27,13 +28,15 @@ static ALLOCATOR: Name = Name::new(c"@allocator");
 #[inline(always)]
 fn choose_allocator(memory: Value, allocator: Value) -> Result<Allocator> {
     if !DEVICE.is(memory) {
-        if !MANAGED.is(memory) {
-            fail!(Argument, "memory: must be :device or :managed, not {}", describe(memory));
-        }
+        let (kind, chosen) = match () {
+            () if MANAGED.is(memory) => ("managed", Allocator::Managed),
+            () if SHAREABLE.is(memory) => ("shareable", Allocator::Shareable),
+            () => fail!(Argument, "memory: must be :device, :managed or :shareable, not {}", describe(memory)),
+        };
         if !allocator.is_nil() && !PLAIN.is(allocator) {
-            fail!(Argument, "managed memory cannot come from a pool");
+            fail!(Argument, "{kind} memory cannot come from a pool");
         }
-        return Ok(Allocator::Managed);
+        return Ok(chosen);
     }
     let chosen =
         if allocator.is_nil() { scope::owner()?.map_or_else(raw::nil, |it| ALLOCATOR.get(it)) } else { allocator };

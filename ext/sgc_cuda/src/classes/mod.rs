@@ -14,6 +14,7 @@ mod fft;
 mod files;
 mod function;
 mod graph;
+mod interprocess;
 mod launch;
 mod layout;
 mod library;
@@ -66,6 +67,7 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
         tensor::init,
         files::init,
         dlpack::init,
+        interprocess::init,
         memory_view::init,
         module::init,
         scalar::init,

@@ -2,7 +2,7 @@
 
 module SGC
   module CU
-    # Other libraries' memory.
+    # Other libraries' and other processes' memory.
     class CUTensor
       class << self
         # A tensor in device memory that another library has allocated for the current context. Nothing is copied, and
@@ -30,6 +30,13 @@ module SGC
           over(Native.import_dlpack(first, type, layout.extent, address), layout.shape, layout.strides)
         end
 
+        # The memory that a process has shared, in the current context. Nothing is copied. `free` closes it.
+        #
+        # @param token [String] from {#share} or {CUDeviceArray#share}
+        # @return [CUTensor] with the type, shape and strides that were shared
+        # @raise (see CUDeviceArray.open)
+        def open(token) = Internal::Token.open_memory(token).then { |span, it| over(span, it.shape, it.strides) }
+
         private
 
         def foreign_layout(given, strides)
@@ -49,6 +56,9 @@ module SGC
           is_used ? raise(ArgumentError, "a stride cannot be negative or over 63 bits, as #{stride} is") : 0
         end
       end
+
+      # (see CUDeviceArray#share)
+      def share = Internal::Token.of_memory(span, shape, strides)
 
       # Lends the elements to another library. The memory lasts until that calls the deleter, from any thread.
       #
