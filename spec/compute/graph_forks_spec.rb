@@ -171,6 +171,16 @@ RSpec.describe "A graph capture" do
       expect(addresses.map { addresses.index(_1) }).to eq([0, 1, 0])
     end
 
+    it "does no more driver calls for each array as their number grows", :simulated do
+      calls = [50, 500].map do |count|
+        before = native.calls("cuCtxGetId")
+        CUGraph.capture { count.times { CUDeviceArray.new(:int, 1) } }
+        (native.calls("cuCtxGetId") - before).fdiv(count)
+      end
+
+      expect(calls.last).to be < 2 * calls.first
+    end
+
     it "refuses to replay once one that it made is freed outside" do
       made = nil
       graph = CUGraph.capture { doubling(x) || (made = CUDeviceArray.zeros(:float, 2)) }

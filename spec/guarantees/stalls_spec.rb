@@ -121,6 +121,15 @@ RSpec.describe "Beside another stream's long kernel, other threads run" do
       expect(rounds_while_held(1100, *steps)).to all(be < 1020)
     end
 
+    it "and a launch that waits for room raises if its stream joins a capture meanwhile" do
+      context = CUContext.current
+      capture = Fiber.new { context.with { CUGraph.capture { |stream| slow.wait(stream) && Fiber.yield } } }
+      thread = held(slow) { waiter { loop { launch(slow) } }.tap { capture.resume } }
+      error = thread.value
+
+      expect([error, capture.resume.inspect]).to match([be_a(CUStreamCaptureUnsupportedError), include("0 steps")])
+    end
+
     it "and the wait for room answers Timeout" do
       held(slow) do
         expect { Timeout.timeout(0.3) { loop { launch(slow) } } }.to raise_error(Timeout::Error)

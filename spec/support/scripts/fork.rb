@@ -29,6 +29,9 @@ pageable = Buffer.from(:int, 1..3)
 function = kernels.function("empty")
 graph = CUGraph.capture { array.fill(4) }
 pool = CUMemoryPool.create
+partition = gpu.partition(8).first
+shared = CUDeviceArray.zeros(:int, 1, memory: :shareable)
+token = shared.share
 garbage = Array.new(4) { [CUDevice.malloc(16), CUDeviceArray.new(:int, 4), CUStream.create, CUEvent.create] }
 
 calls = {
@@ -44,7 +47,9 @@ calls = {
   read_pinned: -> { pinned[0] }, write_pinned: -> { pinned[0] = 9 }, dump_pinned: -> { pinned.to_binary },
   free_pinned: -> { pinned.free }, launch: -> { function.call(grid: 1, block: 1) }, unload: -> { kernels.unload },
   load: -> { CUModule.load(fixture("kernels.ptx")) }, replay: -> { graph.launch }, destroy_graph: -> { graph.destroy },
-  stats: -> { pool.stats }, destroy_pool: -> { pool.destroy }, stream_context: -> { CUStreamContext.standard }
+  stats: -> { pool.stats }, destroy_pool: -> { pool.destroy }, stream_context: -> { CUStreamContext.standard },
+  partition: -> { gpu.partition(8) }, destroy_partition: -> { partition.destroy }, share: -> { shared.share },
+  open: -> { CUDeviceArray.open(token) }, condition: -> { CUGraph.if(array) { nil } }
 }
 report[:after] = in_child do
   { errors: calls.transform_values { |call| error_name_of(&call) }, message: error_of { array.to_a }&.message,

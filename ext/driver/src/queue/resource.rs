@@ -152,6 +152,11 @@ impl Resource {
         self.context().filter(|context| !source::is_forked() && !context.core.destroyed.get())
     }
 
+    /// Unlike `is_released`, it never asks the driver.
+    pub fn is_freed(&self) -> bool {
+        self.freed.get()
+    }
+
     pub fn is_released(&self) -> bool {
         self.freed.get() || self.context().is_some_and(|context| context.is_destroyed())
     }

@@ -8,6 +8,9 @@ use std::rc::Rc;
 
 use super::{Hold, Resource, Touch, User};
 
+/// Only this many of the newest blocks are reused, or a long capture that frees nothing would take quadratic time.
+const MOST_SEARCHED: usize = 1024;
+
 /// A size in bytes, and a number for the allocator. Only a request that is alike can have the same memory.
 pub(crate) type Request = (u64, usize);
 
@@ -35,7 +38,7 @@ impl Block {
     }
 
     fn is_free(&self) -> bool {
-        self.latest.resource().is_released()
+        self.latest.resource().is_freed()
     }
 }
 
@@ -52,7 +55,8 @@ impl Scratch {
     /// Memory for a new array, from a freed one whose uses are all past.
     pub fn reuse(&mut self, request: Request, has_passed: impl Fn(&Rc<Resource>) -> bool) -> Option<Rc<Resource>> {
         let suits = |it: &&mut Block| it.request == request && it.is_free() && has_passed(it.latest.resource());
-        self.blocks.iter_mut().find(suits).map(|block| block.pass_on(&mut self.spent))
+        let oldest = self.blocks.len().saturating_sub(MOST_SEARCHED);
+        self.blocks[oldest..].iter_mut().find(suits).map(|block| block.pass_on(&mut self.spent))
     }
 
     pub fn append(&mut self, other: Self) {

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use super::{Ticket, Timeline, Touch};
 use crate::Result;
 use crate::api::CUstream;
+use crate::error::fail;
 
 /// A launch, a copy, a fill, a library call or a replay: some driver calls that use some memory.
 pub(crate) struct Work<'a> {
@@ -97,6 +98,16 @@ impl Timeline {
     /// Waits here, where other threads can run, for all that the driver would block for.
     #[cold]
     fn make_way(&self, work: &Work) -> Result<()> {
+        // Work that is recorded lists more than work that runs, so neither can turn into the other.
+        let was_capturing = self.is_capturing();
+        self.await_way(work)?;
+        if self.is_capturing() != was_capturing && !self.is_closed() {
+            fail!(code::STREAM_CAPTURE_UNSUPPORTED, "the stream joined or left a capture while this call was waiting");
+        }
+        Ok(())
+    }
+
+    fn await_way(&self, work: &Work) -> Result<()> {
         // What is recorded, or refused, runs nothing.
         let runs = work.slots > 0 && !self.is_capturing() && !self.core.runtime().caller_is_capturing();
         let core = &self.core;
