@@ -24,7 +24,7 @@ fn transform(
     is_inverse: bool,
 ) -> Result<()> {
     let transform = Transform { sizes: list(sizes, u64::from_ruby)?, batch, is_double, is_real, is_inverse };
-    Ok(fft.transform(&transform, &from.0.region, &to.0.region, scope::capture().as_deref())?)
+    Ok(fft.transform(&transform, &from.0.region, &to.0.region, scope::recording_stream().as_deref())?)
 }
 
 pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
