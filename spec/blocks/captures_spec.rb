@@ -101,6 +101,15 @@ RSpec.describe "What a block captures", :nvrtc do
     expect(scope.local_variable_get(:out).to_a).to eq([42, 43])
   end
 
+  it "calls a method that one Array has of its own" do
+    weights = [1, 2]
+    results = Array.new(2) do
+      value_of { weights.sum }.tap { weights.instance_eval("def sum = 99", __FILE__, __LINE__) unless _1 == 99 }
+    end
+
+    expect(results).to eq([3, 99])
+  end
+
   it "keeps nothing that a block has captured alive" do
     kept = ObjectSpace::WeakMap.new
     context = CUContext.current

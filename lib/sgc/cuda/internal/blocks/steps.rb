@@ -58,13 +58,17 @@ module SGC
             when CU::CUDeviceArray then :array
             when true, false then :boolean
             when nil, Symbol then :literal
-            when Array then value.instance_of?(Array) && value.size <= LARGEST_ARRAY ? :tuple : :object
+            when Array then plain_array?(value) ? :tuple : :object
             when Proc then value.instance_of?(Proc) && Code.of(value) ? :routine : :object
             when Complex then :complex
             when Range then value.instance_of?(Range) ? :range : :object
             when CU::CUTensor then :tensor
             else :object
             end
+          end
+
+          def plain_array?(value)
+            value.instance_of?(Array) && value.size <= LARGEST_ARRAY && value.singleton_methods.empty?
           end
 
           def anything = Test.new("true", [])
