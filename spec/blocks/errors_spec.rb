@@ -64,6 +64,8 @@ RSpec.describe "An error in a block", :nvrtc do
   end
 
   describe "that was only queued" do
+    let!(:pinned) { Buffer.new(:int32, 1000, pinned: true) }
+
     before { data.context.synchronize }
 
     {
@@ -71,6 +73,7 @@ RSpec.describe "An error in a block", :nvrtc do
       "the context's" => -> { CUContext.synchronize },
       "an event's" => -> { CUEvent.create.record(stream).synchronize },
       "a download" => -> { stream.with { data.to_a } },
+      "one into pinned memory" => -> { stream.with { CUMemory.memcpy_dtoh(pinned, data, 4) } },
       "a read of one element" => -> { stream.with { data[0] } },
       "the next block that waits" => -> { stream.with { fail_from(1000) } }
     }.each do |name, wait|
@@ -88,6 +91,20 @@ RSpec.describe "An error in a block", :nvrtc do
 
       expect { CUStream.default.synchronize }.not_to raise_error
       expect { stream.synchronize }.to raise_error(IndexError)
+    end
+
+    it "is each stream's own" do
+      stream.with { fail_from(12, wait: false) }
+      fail_from(34, wait: false)
+
+      expect { stream.synchronize }.to raise_error(IndexError, /at index 12/)
+      expect { CUStream.default.synchronize }.to raise_error(IndexError, /at index 34/)
+    end
+
+    it "is raised while the current stream is busy" do
+      stream.with { fail_from(12, wait: false) }
+
+      busy { expect { Timeout.timeout(2) { stream.synchronize } }.to raise_error(IndexError, /at index 12/) }
     end
 
     it "is the first launch's, and later ones are seen after it" do

@@ -94,6 +94,10 @@ impl Region {
             return self.copy_from(&between, bytes, stream, transfer);
         }
         let way = match (from.is_pageable(), to.is_pageable()) {
+            (false, false) if transfer == Transfer::Finished && self.is_host() => {
+                direct(timeline, &to, &from, transfer)?;
+                return Queues::of(context).finish_wait(Some(timeline));
+            }
             (false, false) => return direct(timeline, &to, &from, transfer),
             (true, _) if bytes <= INLINE_UPLOAD && timeline.core.is(&context.core) => {
                 return inline(timeline, &to, &from);

@@ -57,6 +57,11 @@ impl Alarms {
         let is_due = |it: &Watched| waited(&it.timeline) && it.alarm.has_rung();
         let due = self.0.borrow().iter().position(is_due);
         let Some(watched) = due.map(|place| self.0.borrow_mut().remove(place)) else { return Ok(()) };
-        watched.alarm.answer().and_then(|()| self.check(waited))
+        let answer = watched.alarm.answer();
+        // An interrupt came before the answer, or later work has failed too.
+        if watched.alarm.has_rung() {
+            self.watch(&watched.timeline, &watched.alarm);
+        }
+        answer.and_then(|()| self.check(waited))
     }
 }

@@ -21,9 +21,7 @@ module SGC
 
           # Raises what the record holds, and clears it.
           def answer(record, flag)
-            ticket, first, *quarters, middle_size, last_size = record.to_a
-            flag[0] = 0
-            record.fill(0)
+            ticket, first, *quarters, middle_size, last_size = take(record, flag)
             return if ticket.zero?
 
             site = Program.site(ticket % MOST_PROGRAMS, first & 0xffff)
@@ -32,6 +30,19 @@ module SGC
           end
 
           private
+
+          # The caller's stream may be busy with other work, or have an error of its own to raise.
+          def take(record, flag)
+            aside = record.context.with { CU::CUStream.create(:NON_BLOCKING) }
+            aside.with { record.to_a.tap { Thread.handle_interrupt(Object => :never) { clear(record, flag) } } }
+          ensure
+            aside&.destroy
+          end
+
+          def clear(record, flag)
+            flag[0] = 0
+            record.fill(0)
+          end
 
           def place(index, *sizes)
             later = sizes.select(&:positive?).reverse.map { |size| (index, = index.divmod(size)).last }
