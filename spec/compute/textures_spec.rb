@@ -21,6 +21,16 @@ RSpec.describe "CUTexture", :nvrtc do
     into.tap { samplers.function(kernel).call(texture, *point, into, grid: 1, block: 1) }.to_a
   end
 
+  it "takes the memory that freed arrays have left in the pool", :simulated do
+    expect(output_of(<<~RUBY)).to eq("false")
+      CUDevice.get(0).select
+      image = CUTensor.new(:float, [2048, 2048])
+      arrays = Enumerator.produce { CUDeviceArray.new(:uint8, 8 << 20) rescue raise StopIteration }.to_a
+      arrays.each(&:free)
+      print CUTexture.new(image).destroyed?
+    RUBY
+  end
+
   it "gives the nearest element, or what lies between the centres of two" do
     expect(along(CUTexture.new(ramp), 0, 0.99, 2.5, 3.99)).to eq([10, 10, 40, 80])
     expect(along(CUTexture.new(ramp, filter: :linear), 0.5, 1, 2.75, 3.5)).to eq([10, 15, 50, 80])

@@ -61,6 +61,32 @@ RSpec.describe "CUFFT", :nvrtc do
     expect(fft.forward(CUTensor.new(:float, [0, 4]), dimensions: 1).shape).to eq([0, 3])
   end
 
+  it "keeps another stream's kernel behind the scaling of an inverse", :simulated do
+    x, y = Array.new(2) { CUDeviceArray.from(:complex64, [1] * 8) }
+    reader = CUModule.compile("__global__ void reader(const float2* y) {}").function("reader")
+    own, other, gate = Array.new(3) { CUStream.create(:NON_BLOCKING) }
+    fft = CUFFT.new(own).tap { _1.inverse(x, into: y) }
+    # The transform is over, and only the scaling waits.
+    allow(fft).to receive(:native_transform).and_wrap_original do |transform, *arguments|
+      transform.call(*arguments)
+      own.synchronize
+      own.wait(gate)
+    end
+
+    busy(gate) do
+      reader.call(fft.inverse(x, into: y), threads: 1, stream: other)
+      expect { other.synchronize(timeout: 0.1) }.to raise_error(CUTimeoutError)
+    end
+  end
+
+  it "replays an inverse with its scaling" do
+    x = CUDeviceArray.from(:complex64, [4, 0, 0, 0])
+    y = fft.inverse(x).fill(0)
+    CUGraph.capture { fft.inverse(x, into: y) }.launch
+
+    expect(y.to_a).to eq([1] * 4)
+  end
+
   it "is a stream context's, and is replayed in a graph after its plan has left the cache" do
     own = CUStreamContext.create(device)
     x = CUDeviceArray.from(:complex64, [1, 0, 0, 0])

@@ -40,6 +40,7 @@ module SGC
         plan = Internal::Transform.new(x, into, dimensions, inverse)
         run = -> { plan.run { |*arguments| native_transform(*arguments) } }
         result = Internal::Native.capturing? ? run.call : stream.with { run.call }
+        native_conclude(result) if inverse && !result.empty?
         into || (x.is_a?(CUTensor) ? CUTensor.__send__(:over, result, plan.result_shape) : result)
       end
 

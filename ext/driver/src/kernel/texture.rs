@@ -16,6 +16,7 @@ use sgc_element::Scalar;
 use super::Argument;
 use crate::context::{Handle, Release, Task};
 use crate::error::{Attempt, fail, output};
+use crate::memory::reclaim;
 use crate::queue::{Location, Owner, Queues, Resource, User, Work};
 use crate::{Context, Error, Region, Result, Stream, api, code};
 
@@ -159,16 +160,19 @@ impl Texture {
     pub fn new(context: &Rc<Context>, sampling: Sampling) -> Result<Self> {
         let runtime = context.core.runtime();
         runtime.forbid_in_capture("create a texture")?;
-        let (format, wanted, owner) = (sampling.format()?, sampling.clone(), context.clone());
+        let format = sampling.format()?;
         sampling.check(context)?;
-        let charge = context.device().pressure.charge(runtime, sampling.bytes())?;
-        context.core.run_occupying(
-            move || wanted.create(format),
-            move |parts| {
-                let resource = Resource::in_context(&owner, Location::Context, 0, parts).charged(charge);
-                Ok(Self { parts, sampling, contents: Region::part_of(resource, 0..parts.bytes) })
-            },
-        )
+        reclaim::retrying(context.device(), || {
+            let (wanted, sampling, owner) = (sampling.clone(), sampling.clone(), context.clone());
+            let charge = context.device().pressure.charge(runtime, sampling.bytes())?;
+            context.core.run_occupying(
+                move || wanted.create(format),
+                move |parts| {
+                    let resource = Resource::in_context(&owner, Location::Context, 0, parts).charged(charge);
+                    Ok(Self { parts, sampling, contents: Region::part_of(resource, 0..parts.bytes) })
+                },
+            )
+        })
     }
 
     /// Queues a copy of all its elements, which lie side by side.

@@ -13,6 +13,7 @@ use sgc_loader::toolkit::Component;
 use super::{SLOTS_OF_A_CALL, library_error};
 use crate::context::{Release, Task};
 use crate::error::output;
+use crate::memory::reclaim;
 use crate::queue::{Location, Owner, Resource, User, Work};
 use crate::{Error, Region, Result, Stream, code, source};
 
@@ -182,11 +183,20 @@ impl Fft {
         timeline.submit(&work, queue).map(drop)
     }
 
+    /// Makes other streams treat a kernel that has just scaled `result` as part of the library's call.
+    pub fn conclude(&self, result: &Region, other: Option<&Stream>) -> Result<()> {
+        let touches = [result.touch(User::Library.writes())];
+        let work = Work::step(&"end of fft", &touches).weightless();
+        other.unwrap_or(&self.stream).timeline.submit(&work, |_| Ok(())).map(drop)
+    }
+
     fn plan(&self, transform: &Transform) -> Result<(Plan, Region)> {
         let place = self.plans.borrow().iter().position(|(known, ..)| known.shares_a_plan_with(transform));
         let known = place.and_then(|place| self.plans.borrow_mut().remove(place));
-        let (plan, scratch) =
-            known.map_or_else(|| self.make_plan(transform), |(_, plan, scratch)| Ok((plan, scratch)))?;
+        let (plan, scratch) = match known {
+            Some((_, plan, scratch)) => (plan, scratch),
+            None => reclaim::retrying(self.stream.context().device(), || self.make_plan(transform))?,
+        };
         let mut plans = self.plans.take();
         plans.push_front((transform.clone(), plan, scratch.clone()));
         plans.truncate(KEPT_PLANS);
@@ -199,13 +209,15 @@ impl Fft {
         let (context, transform) = (self.stream.context().clone(), transform.clone());
         let (runtime, gate) = (context.core.runtime(), context.core.gate.clone());
         runtime.forbid_in_capture("make the first transform of a shape")?;
+        let charge = context.device().pressure.charge(runtime, transform.bytes()[0])?;
         let make = move || {
             source::load()?.fill_library(Component::Fft, api::SLOTS)?;
             let _lull = gate.lull_now();
             gate.visit(|| transform.plan().map_err(error))
         };
         runtime.run_and_adopt(make, move |plan| {
-            Ok((plan, Region::part_of(Resource::in_context(&context, Location::Context, 0, plan), 0..1)))
+            let resource = Resource::in_context(&context, Location::Context, 0, plan).charged(charge);
+            Ok((plan, Region::part_of(resource, 0..1)))
         })
     }
 }

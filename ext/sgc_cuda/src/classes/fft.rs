@@ -32,6 +32,9 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
         .method(c"version", |fft: Obj<Fft>| Ok(fft.version()?))
         .method(c"stream", |fft: Obj<Fft>| Ok(Obj::new(fft.stream.clone())))
         .private(c"native_transform", transform)
+        .private(c"native_conclude", |fft: Obj<Fft>, result: Anywhere| {
+            Ok(fft.conclude(&result.0.region, scope::recording_stream().as_deref())?)
+        })
         .private_function(c"native_new", |stream: StreamObj| Ok(Obj::new(Fft::new((*stream).clone())?)));
     Ok(())
 }
