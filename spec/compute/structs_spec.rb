@@ -77,6 +77,18 @@ RSpec.describe "CUStruct" do
       expect(buffer.map(&:mass)).to eq([1, 0, *[0.5] * 7, 0, 0])
     end
 
+    it "is filled with any value in a graph" do
+      array = CUDeviceArray.zeros(particle, 5)
+      graph = CUGraph.capture { array.fill(rows[1]) }
+
+      expect { graph.launch }.to change(array, :to_a).to([particles[1]] * 5)
+    end
+
+    it "refuses a pointer to memory that a kernel cannot reach" do
+      expect { CUDeviceArray.from(step, [{ data: Buffer.new(:int, 4), size: 1, dt: 0 }]) }
+        .to raise_error(TypeError, /field data: .*a pinned Buffer/)
+    end
+
     it "fills and copies a tensor's view" do
       tensor = CUTensor.zeros(particle, [2, 3])
       tensor[0] = particles

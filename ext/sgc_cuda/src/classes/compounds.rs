@@ -1,7 +1,7 @@
 //! Reading and writing the elements of arrays and buffers whose type has a `Layout`.
 
 use magnus::{RArray, Value};
-use sgc_driver::{Region, Transfer, generate};
+use sgc_driver::{Region, Stream, Transfer, generate};
 
 use super::layout::Layout;
 use super::memory::current_stream_for;
@@ -56,14 +56,27 @@ pub fn fill(layout: &Layout, region: &Region, value: Value) -> Result<()> {
     if let Some(word) = [1, 2, 4, 8].into_iter().find(repeats) {
         return Ok(generate::fill(region, sgc_element::load(&bytes[..word]), word, stream.as_deref())?);
     }
-    let (mut source, mut done) = (Region::pageable(runtime(), bytes.len() as u64)?, 0);
-    source.with_host_bytes(0, source.remaining(), |slot| slot.copy_from_slice(&bytes))?;
     region.check()?;
+    let mut done = region.remaining().min(bytes.len() as u64);
+    write_first(layout, &region.view(0, done)?, &bytes[..done as usize], stream.as_deref())?;
     while done < region.remaining() {
-        let step = source.remaining().min(region.remaining() - done);
-        region.view(done, step)?.copy_from(&source, step, stream.as_deref(), Transfer::Queued)?;
+        let step = done.min(region.remaining() - done);
+        region.view(done, step)?.copy_from(&region.view(0, step)?, step, stream.as_deref(), Transfer::Queued)?;
         done += step;
-        source = region.view(0, done)?;
     }
     Ok(())
+}
+
+fn write_first(layout: &Layout, slot: &Region, bytes: &[u8], stream: Option<&Stream>) -> Result<()> {
+    // A graph cannot hold a copy from pageable memory, but it can hold fills.
+    if stream.is_some_and(Stream::is_capturing) && !slot.is_host() {
+        let width = layout.alignment().min(4);
+        return bytes.chunks(width).enumerate().try_for_each(|(index, word)| {
+            let place = slot.view((index * width) as u64, width as u64)?;
+            Ok(generate::fill(&place, sgc_element::load(word), width, stream)?)
+        });
+    }
+    let source = Region::pageable(runtime(), bytes.len() as u64)?;
+    source.with_host_bytes(0, source.remaining(), |it| it.copy_from_slice(bytes))?;
+    Ok(slot.copy_from(&source, source.remaining(), stream, Transfer::Queued)?)
 }

@@ -169,7 +169,8 @@ fn parts(number: RComplex) -> Result<[Value; 2]> {
 }
 
 fn address(value: Value, memory: &mut impl Extend<Region>) -> Result<u64> {
-    match Obj::<Place>::cast(value) {
+    let is_pageable = |place: &Obj<Place>| place.region.is_host() && place.region.context().is_none();
+    match Obj::<Place>::cast(value).filter(|place| !is_pageable(place)) {
         Some(place) => {
             place.region.check()?;
             memory.extend([place.region.clone()]);
