@@ -58,17 +58,19 @@ RSpec.describe "Memory that is shared with other libraries" do
       owner = apart do
         WeakRef.new(Object.new.tap { held << CUTensor.wrap(address, :int, [2, 2], owner: _1)[1] })
       end
+      # Asking leaves the object's address on the stack.
+      is_alive = -> { apart { owner.weakref_alive? || false } }
       collect
-      expect(owner).to be_weakref_alive
+      expect(is_alive.call).to be(true)
 
       CUStream.create(:NON_BLOCKING) do |stream|
         busy(stream) do
           apart { stream.with { held.pop.fill(7) && nil } }
           3.times { collect }
-          expect(owner).to be_weakref_alive
+          expect(is_alive.call).to be(true)
         end
       end
-      eventually { collect && !owner.weakref_alive? }
+      eventually { collect && !is_alive.call }
       expect(memory.first(4)).to eq([0, 1, 7, 7])
     end
   end
