@@ -15,8 +15,8 @@ Gem::Specification.new do |spec|
   spec.required_ruby_version = ">= 3.1"
   spec.metadata["rubygems_mfa_required"] = "true"
 
-  patterns = %w[lib/**/*.{rb,ptx,cuh} exe/* sig/**/* docs/**/* README.md LICENSE.txt .yardopts
-                Cargo.{toml,lock} ext/**/*]
+  patterns = %w[lib/**/*.{rb,ptx,cuh,html} exe/* sig/**/* docs/**/* README.md CHANGELOG.md LICENSE.txt
+                .yardopts Cargo.{toml,lock} ext/**/*]
   spec.files = Dir.glob(patterns, base: __dir__)
                   .grep_v(%r{\Aext/.*/(fuzz|tests|fixtures|target)/|/Makefile\z|\.so\z})
                   .select { |path| File.file?(File.join(__dir__, path)) }

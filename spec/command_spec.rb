@@ -31,7 +31,7 @@ RSpec.describe "The sgc-cuda command" do
 
       CUDevice.all.each { |gpu| expect(text).to include("Device #{gpu.ordinal}: #{gpu.name}", gpu.uuid) }
       expect(text).to match(/^ +STACK_SIZE +1024 \(1 KiB\)$/).and match(/^  Cache config +PREFER_NONE$/)
-      expect(text).to include("1024 threads, within 1024 x 1024 x 64", "Peer access")
+      expect(text).to include("1024 threads, within 1024 x 1024 x 64", "Peer access", "Memory in use")
       expect(text).not_to include("WARP_SIZE", "\e")
       expect(widest(text)).to be <= 80
     end
@@ -91,10 +91,11 @@ RSpec.describe "The sgc-cuda command" do
     end
 
     it "tries each library that there is" do
-      found = SGC::CU.libraries.values_at(:cublas, :cusparse, :cufft).map { |library| library || SGC::CU.simulated? }
+      names = %w[cuBLAS cuSPARSE cuFFT CUPTI NVML]
+      found = names.map { |name| SGC::CU.libraries[name.downcase.to_sym] || SGC::CU.simulated? }
       text = printed("doctor", env: no_nvrtc)
 
-      expect(verdicts(text).values_at("cuBLAS", "cuSPARSE", "cuFFT")).to eq(found.map { _1 ? "ok" : "skip" })
+      expect(verdicts(text).values_at(*names)).to eq(found.map { _1 ? "ok" : "skip" })
       expect(text.scan(/gave\s+the\s+right\s+result$/).size).to eq(found.count(&:itself))
     end
 

@@ -4,7 +4,7 @@ require_relative "docs/page"
 
 RSpec.describe "the docs" do
   let(:root) { Subprocess::ROOT }
-  let(:pages) { Dir.glob(["README.md", "docs/*.md"], base: root).to_h { [_1, DocsPage.new(File.join(root, _1))] } }
+  let(:pages) { Dir.glob(["*.md", "docs/*.md"], base: root).to_h { [_1, DocsPage.new(File.join(root, _1))] } }
 
   def run_page(page) = ruby("#{__dir__}/docs/runner.rb", page.path).then { [_1.err, _1.status.exitstatus] }
 

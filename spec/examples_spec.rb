@@ -18,10 +18,11 @@ RSpec.describe "the examples" do
   # For each: its checks, and a size for the simulated driver that takes several blocks. A GPU runs the default size.
   others = { "cosine_search" => [2, 1100], "mandelbrot" => [1, 70], "pipeline" => [2, 1100], "nbody" => [1, 70],
              "conjugate_gradients" => [1, 20], "worker" => [1, 20], "sales_report" => [5, 9000],
-             "heat" => [1, 20], "option_price" => [1, 2000] }
+             "heat" => [1, 20], "option_price" => [1, 2000], "sales_by_ranks" => [5, 9000] }
 
   it "knows every example" do
-    expect(Dir[example_path("*")]).to match_array(["demo", "support", *others.keys].map { example_path(_1) })
+    expect(Dir[example_path("*")])
+      .to match_array(["demo", "support", "semantic_search", *others.keys].map { example_path(_1) })
   end
 
   others.each do |name, (checks, size)|

@@ -33,7 +33,7 @@ RSpec.describe "The layers" do
   end
 
   describe "inside the driver crate" do
-    let(:layers) { %w[table context queue memory kernel linalg] }
+    let(:layers) { %w[table context queue memory kernel linalg ranks profile] }
 
     # The layer of each name at the crate's root.
     let(:homes) do

@@ -28,6 +28,7 @@ RSpec.configure do |config|
   config.filter_run_excluding(SGC::CU.simulated? ? :gpu : :simulated)
   # Where the variable names NVRTC, its absence is a failure.
   config.filter_run_excluding(:nvrtc) unless ENV["SGC_CUDA_NVRTC"] || SGC::CU.libraries[:nvrtc]
+  %i[cupti nvml nccl].each { config.filter_run_excluding(_1) unless SGC::CU.simulated? || SGC::CU.libraries[_1] }
 
   config.before(:suite) { puts "Driver: #{CUDevice.get(0).name}, Ruby #{RUBY_VERSION}" }
   config.after(:suite) { FileUtils.rm_rf(ENV.fetch("SGC_CUDA_CACHE_DIR")) }

@@ -35,7 +35,7 @@ module SGC
     {
       Blocks: "blocks", Transform: "transform", FieldType: "field_type", StructLayout: "struct_layout",
       CompileRequest: "compile_request", ContextFlags: "context_flags", Files: "files",
-      OldLaunch: "old_launch",
+      OldLaunch: "old_launch", Ranges: "ranges", Status: "status",
       Settings: "settings", Source: "source", ThreadLocals: "thread_locals", Token: "token", Units: "units"
     }.each { |name, file| autoload name, "#{__dir__}/cuda/internal/#{file}" }
   end
@@ -52,9 +52,11 @@ module SGC
     # A place in a buffer; see {SGC::Memory::MemoryPointer}.
     MemoryPointer = Memory::MemoryPointer
 
+    autoload :CUCommunicator, "#{__dir__}/cuda/communicator"
     autoload :CUDeviceGroup, "#{__dir__}/cuda/device_group"
     autoload :CUEnumerator, "#{__dir__}/cuda/enumerator"
     autoload :CUKernel, "#{__dir__}/cuda/kernel"
+    autoload :CUProfile, "#{__dir__}/cuda/profile"
     autoload :CUStreamContext, "#{__dir__}/cuda/stream_context"
     autoload :CUTensor, "#{__dir__}/cuda/tensor"
     autoload :CUStruct, "#{__dir__}/cuda/struct"
@@ -89,10 +91,25 @@ module SGC
       # @example
       #   SGC::CU.libraries[:nvrtc] # => { version: "13.0", path: "/usr/local/cuda/lib64/libnvrtc.so.13" }
       # @return [Hash{Symbol => Hash, nil}] the `:version` and `:path` of `:driver`, `:runtime`, `:nvrtc`, `:cublas`,
-      #   `:cusparse`, `:cufft` and `:magma`, or nil for each that is not installed
+      #   `:cusparse`, `:cufft`, `:cupti`, `:nvtx`, `:nvml`, `:nccl` and `:magma`, or nil for each that is not installed
       def libraries
         native_libraries.to_h { |name, version, path| [name.to_sym, version && { version:, path: }] }
       end
+
+      # Records what the devices do during the block, in every thread, and then waits for their work.
+      #
+      # @example
+      #   puts SGC::CU.profile { x.gpu.sum }
+      # @param limit [Integer, nil] how many events to keep, by default 100,000; later ones count only in the totals
+      # @return [CUProfile]
+      # @raise [CUProfilerAlreadyStartedError] inside another profile
+      def profile(limit: nil, &block) = CUProfile.__send__(:record, limit, &block)
+
+      # Names the block's time, in a profile and in Nsight Systems.
+      #
+      # @param name [String, Symbol]
+      # @return [Object] the block's value
+      def range(name, &) = Internal::Ranges.mark(name, &)
     end
   end
 end

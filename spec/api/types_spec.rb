@@ -20,6 +20,7 @@ RSpec.describe "The types in sig/", :rbs, :simulated, skip: Signatures::UNAVAILA
 
   it "hold for the driver, enums and errors" do
     call_each(SGC::CU, %i[driver_version available? simulated? healthy? libraries])
+    typed(SGC::CU).profile(limit: 1) { typed(SGC::CU).range(:step) { 1 } }
     typed(CUInit).init(0)
     typed(CULimit).symbols
     [:STACK_SIZE, 0, :NONE, 999].each { typed(CULimit)[_1] }
@@ -37,7 +38,7 @@ RSpec.describe "The types in sig/", :rbs, :simulated, skip: Signatures::UNAVAILA
     typed(CUDevice).can_access_peer?(device)
     call_each(device, %i[ordinal name uuid pci_bus_id total_mem primary_context select attributes compute_capability
                          properties multiprocessor_count arch_version peak_gflops peak_bandwidth mem_info summary
-                         hash inspect to_s])
+                         status hash inspect to_s])
     call_each(device, %i[== eql?], device)
     typed(device).attribute(:WARP_SIZE)
     typed(device).partition(8, :rest).each(&:destroy)
@@ -260,6 +261,7 @@ RSpec.describe "The types in sig/", :rbs, :simulated, skip: Signatures::UNAVAILA
     typed(CUDeviceGroup).all
     typed(group).with(1) { call_each(group, %i[size each active_index active_device peer_matrix fastest summary]) }
     typed(group).peer?(0, 1)
+    typed(group).communicators(timeout: 10).each(&:destroy)
     call_each(CUStreamContext, %i[standard local locals current mutex])
     CUStreamContext.local.destroy
     made = typed(CUStreamContext).create(0, stream: nil, allocator: :plain, seed: 1)
@@ -272,6 +274,26 @@ RSpec.describe "The types in sig/", :rbs, :simulated, skip: Signatures::UNAVAILA
     Thread.new { call_each(group, %i[[] activate activate_for_copy], 0) }.join
 
     expect_covered("CUStreamContext", "Workspace", "CUDeviceGroup", except: %i[blas sparse] * 2)
+  end
+
+  it "hold for profiles" do
+    profile = SGC::CU.profile { SGC::CU.range("all") { array.fill(1).to_a && CUDeviceArray.ascending(:int, 9) } }
+    call_each(profile, %i[result events totals duration idle waiting compiling dropped lost to_s inspect])
+    (profile.events + profile.totals).each { call_each(_1, _1.members) }
+    Dir.mktmpdir { typed(profile).save("#{_1}/profile.json") }
+
+    expect_covered("CUProfile", "Event", "Total")
+  end
+
+  it "hold for communicators" do
+    typed(CUCommunicator).create(typed(CUCommunicator).unique_id, rank: 0, size: 1).then { typed(_1).abort }
+    typed(CUCommunicator).join(timeout: 10) do |world|
+      call_each(world, %i[all_reduce reduce broadcast all_gather reduce_scatter], array)
+      typed(CUCommunicator).group { typed(world).send_to(0, array) && typed(world).receive_from(0, array.dup) }
+      call_each(world, %i[rank size context device barrier destroy destroyed?])
+    end
+
+    expect_covered("CUCommunicator")
   end
 
   it "hold for topologies" do

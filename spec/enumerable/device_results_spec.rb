@@ -269,7 +269,7 @@ RSpec.describe "CUEnumerator and device memory", :nvrtc do
     end
 
     it "fuses its steps into one launch", :simulated do
-      expect(launches { floats.gpu.select { _1 > 0.5 }.map { _1 * _1 }.sum }).to eq(["ruby_sum"])
+      expect(launches { floats.gpu.select { _1 > 0.5 }.map { _1 * _1 }.sum }).to match([/\Aruby_sum_\h{8}\z/])
     end
 
     it "loads and stores 16 bytes at a time" do

@@ -24,8 +24,12 @@ mod kernel;
 
 mod linalg;
 
+mod ranks;
+
+mod profile;
+
 pub use context::{
-    Context, Device, Host, Offer, Origin, Runtime, available, current, jobs_in_flight, libraries, run_apart,
+    Context, Device, Host, Offer, Origin, Runtime, Status, available, current, jobs_in_flight, libraries, run_apart,
 };
 pub use kernel::{
     Argument, Arguments, Edge, Extent, Flag, Function, Launch, Module, Program, Sampling, Shape, Strided, TensorMap,
@@ -33,7 +37,9 @@ pub use kernel::{
 };
 pub use linalg::{Blas, Bound, Csr, Fft, Product, Sparse, Transform, Vector, matmul};
 pub use memory::{Allocator, DeviceLoan, HostLoan, Pool, Region, Transfer, peer, reclaim};
+pub use profile::{Activity, Profile, Report, Subject, Total, nvtx};
 pub use queue::{Alarm, Event, Graph, Stream, listed_streams, partition, synchronize, unfinished_kernels, watch};
+pub use ranks::{Call, Communicator, Operation, Reduction, UniqueId, exchange};
 pub use sgc_compiler as compiler;
 use sgc_element::Number;
 pub use table::error::{Error, Kind, Result, code, is_healthy};

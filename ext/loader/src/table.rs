@@ -55,6 +55,8 @@ cross_as_integers! {
         CUmemPool_attribute CUmem_advise CUtensorMapDataType CUtensorMapInterleave CUtensorMapSwizzle
         CUtensorMapL2promotion CUtensorMapFloatOOBfill CUjit_option CUstreamCaptureMode CUstreamCaptureStatus CUdevResourceType;
     cufft: cufftResult_t cufftType_t;
+    cupti: CUpti_ActivityKind CUpti_CallbackDomain;
+    nccl: ncclResult_t ncclDataType_t ncclRedOp_t;
     nvrtc: nvrtcResult;
     cublas: cublasStatus_t cublasPointerMode_t cublasOperation_t cublasComputeType_t cublasGemmAlgo_t cudaDataType_t;
     cusparse: cusparseStatus_t cusparseOperation_t cusparseIndexType_t cusparseIndexBase_t cusparseSpMVAlg_t
@@ -69,12 +71,20 @@ pub fn crossed<Ours: CrossesAs<Theirs>, Theirs>(_: Ours) -> Theirs {
 /// Declares entry points that return a status, zero for success.
 ///
 /// Each becomes an `unsafe fn` of the same name that returns `Result<(), Failure>`, and a member of `SLOTS`.
-/// A signature that differs from the one in the given cudarc module does not compile.
+/// If a cudarc module is given, a signature that differs from the one there does not compile.
 #[macro_export]
 macro_rules! entry_points {
     (checked against $sys:path; $(fn $name:ident($($argument:ident: $type:ty),* $(,)?);)*) => {
-        use $sys as checked_against;
+        #[allow(dead_code)]
+        fn check_signatures() {
+            use $sys as theirs;
+            // SAFETY: the closures are type-checked and never called.
+            $(let _ = |$($argument: $type),*| unsafe { theirs::$name($($crate::table::crossed($argument)),*) };)*
+        }
 
+        $crate::entry_points! { $(fn $name($($argument: $type),*);)* }
+    };
+    ($(fn $name:ident($($argument:ident: $type:ty),* $(,)?);)*) => {
         #[allow(non_upper_case_globals)]
         mod slots {
             $(pub static $name: $crate::table::Slot = $crate::table::Slot::new(stringify!($name));)*
@@ -86,10 +96,8 @@ macro_rules! entry_points {
             #[allow(non_snake_case, clippy::too_many_arguments, clippy::missing_safety_doc)]
             #[inline(always)]
             pub unsafe fn $name($($argument: $type),*) -> ::std::result::Result<(), $crate::table::Failure> {
-                // SAFETY: the closure is type-checked and never called.
-                let _ = |$($argument: $type),*| unsafe { checked_against::$name($($crate::table::crossed($argument)),*) };
                 type Function = unsafe extern "C" fn($($type),*) -> u32;
-                // SAFETY: a slot holds null or the entry point of this name, whose signature is checked above.
+                // SAFETY: a slot holds null or the entry point of this name, which was declared with this signature.
                 let function = unsafe {
                     ::std::mem::transmute::<*mut ::std::ffi::c_void, Option<Function>>(slots::$name.address())
                 };

@@ -92,7 +92,7 @@ pub fn cuda_major(component: Component, file: &Path) -> Option<u32> {
         Component::Sparse => number(siblings(file, "libnvJitLink.so.").last()?),
         // Its own number is one less.
         Component::Fft => number(file).map(|own: u32| own + 1),
-        Component::Magma => None,
+        Component::Nvtx | Component::Nvml | Component::Nccl | Component::Magma => None,
         _ => number(file).or_else(|| number(&fs::canonicalize(file).ok()?)),
     }
 }

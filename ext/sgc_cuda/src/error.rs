@@ -82,6 +82,7 @@ impl Error {
             }
             Kind::Driver(code) => errors().and_then(|it| it.funcall("driver", (code, message))),
             Kind::Compile { code, log } => errors().and_then(|it| it.funcall("compile", (code, message, log))),
+            Kind::Communication => errors().and_then(|it| it.funcall("communication", (message,))),
             Kind::FileFormat => errors().and_then(|it| it.funcall("file_format", (message,))),
             Kind::Io(number) => errors().and_then(|it| it.funcall("io", (number, message))),
             Kind::Timeout => errors().and_then(|it| it.funcall("timeout", (message,))),

@@ -8,7 +8,7 @@ use magnus::{RModule, Ruby, Value, kwargs};
 use sgc_driver::{Host, Runtime};
 
 use crate::error::Error;
-use crate::ruby::{Guarded, raw, release_garbage, vm};
+use crate::ruby::{Guarded, frames, raw, release_garbage, vm};
 use crate::{scope, source};
 
 static STATE: Guarded<OnceCell<(&'static Runtime, RModule)>> = Guarded(OnceCell::new());
@@ -61,6 +61,10 @@ impl Host for Interpreter {
 
     fn before_initialising(&self) -> sgc_driver::Result<()> {
         passing(internal().const_get::<_, Value>("Errors").and_then(|errors| errors.funcall("note_initialiser", ())))
+    }
+
+    fn calling_line(&self) -> Option<Vec<u8>> {
+        frames::calling_line()
     }
 
     fn warn(&self, message: &str) -> sgc_driver::Result<()> {

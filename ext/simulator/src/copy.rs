@@ -66,6 +66,15 @@ pub struct Transfer {
 }
 
 impl Transfer {
+    /// The devices that it goes from and to, with `None` for the host, and its length.
+    pub fn route(&self, memory: &AddressSpace) -> ([Option<usize>; 2], usize) {
+        let device = |end: &End| match end {
+            End::Allocated(it) => memory.containing(it.base).filter(|it| it.kind != Kind::Pinned).map(|it| it.device),
+            End::Pageable(_) | End::Snapshot(_) => None,
+        };
+        ([&self.from, &self.to].map(device), self.length)
+    }
+
     pub fn run(&self, memory: &mut AddressSpace) {
         if let (Some(to), Some(from)) = (self.to.bytes(memory, self.length), self.from.bytes(memory, self.length)) {
             // SAFETY: allocations and snapshots are alive and long enough; the caller vouches for pageable memory.
@@ -143,6 +152,10 @@ pub struct Fill {
 }
 
 impl Fill {
+    pub fn length(&self) -> usize {
+        self.row_length * self.rows
+    }
+
     pub fn run(&self, memory: &mut AddressSpace) {
         let Some(start) = memory.bytes(self.to, "a fill") else { return };
         for row in 0..self.rows {

@@ -54,6 +54,7 @@ impl EntryPoint {
 
     pub fn call(&self, work: impl FnOnce() -> Status) -> u32 {
         self.calls.fetch_add(1, SeqCst);
+        crate::activity::announce(self.name);
         if let delay @ 1.. = self.delay_in_microseconds.load(SeqCst) {
             std::thread::sleep(Duration::from_micros(delay));
         }

@@ -35,6 +35,10 @@ const SHARED_GRANULE: usize = 128;
 pub struct Attributes([c_int; 16]);
 
 impl Attributes {
+    pub fn registers(&self) -> u16 {
+        self.0[REGISTERS] as u16
+    }
+
     fn size(&self, attribute: usize) -> usize {
         self.0[attribute] as usize
     }

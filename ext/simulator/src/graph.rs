@@ -84,7 +84,8 @@ pub fn launch(executable: Handle, stream: Handle) -> Status {
     }
     let Some(works) = script.plain_work() else {
         let (checks, earlier) = (machine.findings.enter_checks(), machine.executables.get(executable)?.last_launch);
-        let performance = Performance { script, context: target.context, stream, checks, next: None };
+        let performance =
+            Performance { script, context: target.context, stream, checks, tag: machine.tag_for(target), next: None };
         let ticket = machine.submit_after(target, earlier, Work::Perform(performance));
         machine.executables.get_mut(executable)?.last_launch = ticket;
         return Ok(());

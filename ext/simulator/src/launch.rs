@@ -51,6 +51,7 @@ pub struct Kernel {
     pub resident_blocks: usize,
     pub multiprocessors: usize,
     pub green: Option<Handle>,
+    pub registers: u16,
     function: Handle,
     /// What its arguments pointed into when it was submitted.
     memory: Vec<Reference>,
@@ -172,6 +173,7 @@ fn submit(mut launch: Launch, handle: Handle, parameters: In<Word>, extra: In<Wo
     let code = function.code.clone();
     let (green, multiprocessors) = (target.green, machine.multiprocessors_of(target.green)?);
     let resident_blocks = check_shape(&launch, &function.attributes, code.kernel(), multiprocessors)?;
+    let registers = function.attributes.registers();
     launch.name = function.name.to_string_lossy().into_owned();
     launch.arguments = read_arguments(&code.kernel().parameters, parameters, extra)?;
 
@@ -179,7 +181,17 @@ fn submit(mut launch: Launch, handle: Handle, parameters: In<Word>, extra: In<Wo
     let memory = words.filter_map(|word| Some(machine.memory.containing(word)?.reference(word))).collect();
     let (stream, kernel) = (
         launch.stream,
-        Arc::new(Kernel { launch, code, context, resident_blocks, multiprocessors, green, function: handle, memory }),
+        Arc::new(Kernel {
+            launch,
+            code,
+            context,
+            resident_blocks,
+            multiprocessors,
+            green,
+            registers,
+            function: handle,
+            memory,
+        }),
     );
     let work = if target.capture.is_some() {
         Work::Kernel(kernel)

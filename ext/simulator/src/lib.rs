@@ -4,6 +4,7 @@
 //! all in stream order.
 
 mod abi;
+mod activity;
 mod address_space;
 mod backing;
 mod capture;
@@ -23,13 +24,16 @@ mod handles;
 mod interprocess;
 mod kernel_memory;
 mod launch;
+mod libraries;
 mod limits;
 mod linalg;
 mod machine;
 mod memory;
 mod misuse;
 mod module;
+mod nccl;
 mod nodes;
+mod nvml;
 mod pool;
 mod print;
 mod queue;
@@ -42,7 +46,8 @@ mod texture;
 
 use std::ffi::c_void;
 
-pub use linalg::{BLAS_VERSION, FFT_VERSION, SPARSE_VERSION, library_entry_point};
+pub use libraries::library_entry_point;
+pub use linalg::{BLAS_VERSION, FFT_VERSION, SPARSE_VERSION};
 
 /// The entry point of this exact name, unless it is unknown or hidden. It neither locks nor allocates.
 pub fn entry_point(name: &str) -> Option<*const c_void> {

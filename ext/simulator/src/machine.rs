@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::abi::Handle;
+use crate::activity::Tracer;
 use crate::address_space::AddressSpace;
 use crate::capture::Capture;
 use crate::context::Contexts;
@@ -20,6 +21,7 @@ use crate::handles::Table;
 use crate::launch::Recording;
 use crate::linalg::Libraries;
 use crate::module::Module;
+use crate::nccl::Worlds;
 use crate::nodes::Graph;
 use crate::pool::Pool;
 use crate::queue::{Queue, Ticket};
@@ -52,6 +54,8 @@ pub struct Machine {
     pub arrays: BTreeMap<Handle, Array>,
     pub textures: Table<Texture>,
     pub libraries: Libraries,
+    pub worlds: Worlds,
+    pub tracer: Tracer,
     pub recordings: BTreeMap<usize, Recording>,
     pub runner: Runner,
     pub findings: Findings,
@@ -83,6 +87,8 @@ static MACHINE: Mutex<Machine> = Mutex::new(Machine {
     arrays: BTreeMap::new(),
     textures: Table::new("texture", 30),
     libraries: Libraries::new(),
+    worlds: Worlds::new(),
+    tracer: Tracer::new(),
     recordings: BTreeMap::new(),
     runner: Runner::new(),
     findings: Findings::new(),

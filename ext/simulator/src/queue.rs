@@ -9,12 +9,14 @@ use std::thread::Thread;
 use std::time::Instant;
 
 use crate::abi::Handle;
+use crate::activity::Tag;
 use crate::address_space::Reference;
 use crate::copy::{Fill, Transfer};
 use crate::interprocess::Signal;
 use crate::launch::Kernel;
 use crate::linalg::Routine;
 use crate::machine::Machine;
+use crate::nccl::Part;
 use crate::runner::Job;
 use crate::script::Performance;
 use crate::stream::{StreamKind, Target};
@@ -49,6 +51,10 @@ pub enum Work {
     FreeInGraph(Reference),
     /// A launch of a graph that has conditions.
     Perform(Performance),
+    /// One rank's calls, which are over when the other ranks have made theirs.
+    Meet(Arc<[Part]>),
+    /// Work that a profiler gets a record of.
+    Traced(Box<Work>, Tag),
 }
 
 impl Work {
@@ -143,7 +149,11 @@ impl Machine {
         }
         let mut after = self.queue.predecessors(target);
         after.extend(also_after);
+        let work = self.traced(work, self.tag_for(target));
         let ticket = self.schedule(after, work)?;
+        if !self.queue.queued.contains_key(&ticket) {
+            return None;
+        }
         self.queue.tails.insert(target.stream, Tail { ticket, context: target.context, kind: target.kind });
         Some(ticket)
     }
@@ -151,15 +161,18 @@ impl Machine {
     /// Runs or queues work that belongs to no stream.
     pub fn schedule(&mut self, after: Vec<Ticket>, work: Work) -> Option<Ticket> {
         let ticket = self.queue.last_ticket + 1;
-        if self.queue.are_done(&after) && !matches!(work, Work::Hold) {
+        if self.queue.are_done(&after) && !matches!(work, Work::Hold | Work::Meet(_)) {
             let job = self.run(work, &mut { HEAD_START })?;
             self.queue.queued.insert(ticket, Queued { after, work: Work::Nothing });
             self.run_in_background(ticket, job);
+            self.queue.last_ticket = ticket;
         } else {
             self.queue.queued.insert(ticket, Queued { after, work });
-            self.queue.is_due(ticket);
+            self.queue.last_ticket = ticket;
+            if self.queue.is_due(ticket) {
+                self.complete(ticket);
+            }
         }
-        self.queue.last_ticket = ticket;
         Some(ticket)
     }
 
@@ -178,6 +191,10 @@ impl Machine {
         while let Some(ticket) = due.pop_first() {
             let Some(queued) = self.queue.queued.get_mut(&ticket) else { continue };
             let work = std::mem::replace(&mut queued.work, Work::Nothing);
+            if let Work::Meet(parts) = &work {
+                due.extend(self.meet(ticket, parts));
+                continue;
+            }
             has_claims |= matches!(work, Work::Allocate { .. });
             if let Some(job) = self.run(work, &mut steps) {
                 self.run_in_background(ticket, job);
@@ -205,7 +222,8 @@ impl Machine {
     /// Gives what is left of a kernel that needs more than these steps.
     pub fn run(&mut self, work: Work, steps: &mut u64) -> Option<Box<Job>> {
         match work {
-            Work::Nothing | Work::Hold => {}
+            Work::Nothing | Work::Hold | Work::Meet(_) => {}
+            Work::Traced(work, tag) => return self.run_traced(*work, tag, steps),
             Work::Stamp(time) => drop(time.set(Instant::now())),
             Work::Signal(signal, record) => signal.reach(record),
             Work::Copy(transfer) => transfer.run(&mut self.memory),

@@ -8,6 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use sgc_interpreter::{FaultKind, Launch, Printed, Run};
 
 use crate::abi::Handle;
+use crate::activity::Begun;
 use crate::kernel_memory::KernelMemory;
 use crate::launch::Kernel;
 use crate::machine::{Machine, lock, share};
@@ -32,6 +33,7 @@ pub struct Job {
     output: Vec<Printed>,
     /// What is left of the graph that it is part of, if that has conditions.
     pub rest: Option<Performance>,
+    pub traced: Option<Begun>,
 }
 
 pub struct Runner {
@@ -86,7 +88,8 @@ impl Machine {
             memory_limit: MEMORY_LIMIT,
         });
         let (context, device) = (context.handle, context.device);
-        let mut job = Box::new(Job { run, context, device, checks, ending: None, output: Vec::new(), rest: None });
+        let mut job =
+            Box::new(Job { run, context, device, checks, ending: None, output: Vec::new(), rest: None, traced: None });
         self.advance(&mut job, *steps);
         *steps = steps.saturating_sub(job.run.steps());
         if job.ending.is_none() || !job.output.is_empty() {
@@ -111,6 +114,7 @@ impl Machine {
     }
 
     fn end(&mut self, mut job: Job) {
+        job.traced.take().into_iter().for_each(|begun| self.tracer.finish(begun));
         self.findings.end_launch(job.context, job.checks, &job.run.take_hazards(), job.ending.flatten());
     }
 

@@ -4,11 +4,12 @@ use std::collections::BinaryHeap;
 use std::sync::Arc;
 
 use crate::abi::Handle;
+use crate::activity::Tag;
 use crate::machine::Machine;
 use crate::nodes::{Action, Graph, Node};
 use crate::queue::Work;
 use crate::runner::Job;
-use crate::status::{INVALID_VALUE, Status, require};
+use crate::status::{INVALID_VALUE, NOT_SUPPORTED, Status, require};
 
 pub enum Instruction {
     Do(Work),
@@ -33,6 +34,7 @@ pub struct Performance {
     pub stream: Handle,
     /// The checks that it was submitted in.
     pub checks: Vec<usize>,
+    pub tag: Option<Tag>,
     /// `None` until it starts.
     pub next: Option<usize>,
 }
@@ -71,7 +73,9 @@ fn in_running_order(graph: &Graph) -> Status<Vec<&Node>> {
 impl Machine {
     pub fn compile(&self, graph: Handle) -> Status<Script> {
         let mut script = Script::default();
-        self.compile_into(graph, &mut script).map(|()| script)
+        self.compile_into(graph, &mut script)?;
+        let meets = script.work().any(|work| matches!(work, Work::Meet(_)));
+        require(!meets || script.conditions.is_empty(), NOT_SUPPORTED).map(|()| script)
     }
 
     fn compile_into(&self, handle: Handle, script: &mut Script) -> Status {
@@ -105,7 +109,7 @@ impl Machine {
 
     /// Goes on until the script ends, or a kernel needs more than these steps. That kernel's job then has the rest.
     pub fn perform(&mut self, performance: Performance, steps: &mut u64) -> Option<Box<Job>> {
-        let Performance { script, context, stream, checks, next } = &performance;
+        let Performance { script, context, stream, checks, tag, next } = &performance;
         if next.is_none() {
             self.conditions.extend(script.conditions.iter().copied());
         }
@@ -126,7 +130,7 @@ impl Machine {
                     continue;
                 }
             };
-            if let Some(mut job) = self.run(work, steps) {
+            if let Some(mut job) = self.run(self.traced(work, *tag), steps) {
                 job.rest = Some(Performance { next: Some(next), ..performance });
                 return Some(job);
             }

@@ -126,6 +126,16 @@ module SGC
         context.with { CUMemory.mem_info }
       end
 
+      # What the card is doing now, from NVML. It makes no context. A value is nil if the card does not tell it.
+      #
+      # @example
+      #   device.status.slice(:utilization, :temperature) # => { utilization: 97, temperature: 61 }
+      # @return [Hash{Symbol => Object}] `:utilization` and `:memory_utilization` in percent; `:used_mem`, `:free_mem`
+      #   and `:total_mem` in bytes; `:temperature` in °C; `:power` and `:power_limit` in watts; `:multiprocessor_clock`
+      #   and `:memory_clock` in hertz; `:throttled_by`, a list of Symbols; and `:processes`, each with its `:pid` and
+      #   `:used_mem`
+      def status = Internal::Status.of(native_status(uuid.delete_prefix("GPU-")))
+
       # @return [String] a few lines for people
       def summary
         ["Device #{ordinal}: #{name}", *summary_rows.map { |label, text| "  #{label.ljust(17)}#{text}" }].join("\n")

@@ -90,6 +90,12 @@ module SGC
       # @return [CUSparse] of the device's standard stream context
       def sparse(index = required_index) = standard(index).sparse
 
+      # New ones at each call. A thread that calls for more than one needs {CUCommunicator.group}.
+      #
+      # @param timeout (see CUCommunicator.join)
+      # @return [Array<CUCommunicator>] one for each device, whose rank is its index
+      def communicators(timeout: 60) = CUCommunicator.__send__(:for_devices, @devices, timeout)
+
       # @return [String] one line for each device, with its memory in use
       def summary
         each_with_index.map do |device, index|

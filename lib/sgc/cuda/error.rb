@@ -30,7 +30,7 @@ module SGC
       {
         Standard: {
           Device: nil, Context: nil, Launch: nil, Parameter: nil, Memory: nil, PeerAccess: nil, Map: nil, Library: nil,
-          Hardware: nil, File: nil, Reference: nil, Profiler: nil, Other: nil, Unknown: 999
+          Hardware: nil, File: nil, Reference: nil, Profiler: nil, Communication: nil, Other: nil, Unknown: 999
         },
         Device: {
           DeviceNotInitialized: 3, DeviceDeinitialized: 4, DeviceUnavailable: 46, NoDevice: 100, InvalidDevice: 101,

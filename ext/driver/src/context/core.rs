@@ -180,7 +180,7 @@ impl Core {
     ) -> Result<Owner> {
         let entered = self.enter_in_turn()?;
         // A helper costs ten times the call, which is wasted with nobody to stand aside for.
-        if self.runtime().host.is_alone() {
+        if self.runtime().may_block() {
             return adopt(call()?);
         }
         drop(entered);

@@ -33,6 +33,10 @@ pub fn libraries(runtime: &crate::Runtime) -> Result<Vec<(&'static str, Installe
             ("cublas", Component::Blas),
             ("cusparse", Component::Sparse),
             ("cufft", Component::Fft),
+            ("cupti", Component::Cupti),
+            ("nvtx", Component::Nvtx),
+            ("nvml", Component::Nvml),
+            ("nccl", Component::Nccl),
             ("magma", Component::Magma),
         ];
         let installed = |component| {

@@ -5,9 +5,10 @@ use std::ffi::OsString;
 use std::rc::{Rc, Weak};
 use std::time::Duration;
 
-use super::job;
+use super::observation::Observation;
 use super::parts::Parts;
 use super::pressure::Pressure;
+use super::{Vigil, job};
 use crate::error::{Attempt, fail, output};
 use crate::{Context, Device, Result, api, source};
 
@@ -29,6 +30,8 @@ pub trait Host {
     fn collect_garbage(&self, thorough: bool) -> Result<()>;
     /// Called once, just before the driver is first initialised.
     fn before_initialising(&self) -> Result<()>;
+    /// The file and line of the program's own code that has called. It runs no other code.
+    fn calling_line(&self) -> Option<Vec<u8>>;
     fn warn(&self, message: &str) -> Result<()>;
 }
 
@@ -42,6 +45,8 @@ pub struct Runtime {
     pub(super) abandoned: RefCell<Vec<job::Abandoned>>,
     serials: Cell<u64>,
     pub(crate) captures: Cell<usize>,
+    pub(crate) observation: Observation,
+    pub(super) vigils: RefCell<Vec<Weak<dyn Vigil>>>,
     pub(crate) host_pressure: Pressure,
     /// Counts streams, not bytes.
     pub(crate) stream_pressure: Pressure,
@@ -61,6 +66,8 @@ impl Runtime {
             abandoned: RefCell::default(),
             serials: Cell::default(),
             captures: Cell::default(),
+            observation: Observation::default(),
+            vigils: RefCell::default(),
             host_pressure: Pressure::new(HOST_PRESSURE_FLOOR),
             stream_pressure: Pressure::new(STREAM_PRESSURE_FLOOR),
             parts: Parts::default(),

@@ -1,8 +1,9 @@
 //! Waiting by polling. No thread sits inside the driver, so a wait can end at any moment and leaves nothing behind.
 
+use std::rc::Weak;
 use std::time::{Duration, Instant};
 
-use super::Runtime;
+use super::{Runtime, Spent};
 use crate::error::fail;
 use crate::{Result, source};
 
@@ -27,11 +28,36 @@ impl Deadline {
     }
 }
 
+/// Something whose work on a device may never end by itself. Every long wait gives it the chance to end that work.
+pub(crate) trait Vigil {
+    /// It must not wait.
+    fn look(&self);
+}
+
 impl Runtime {
+    pub(crate) fn keep_vigil(&self, vigil: Weak<dyn Vigil>) {
+        self.vigils.borrow_mut().push(vigil);
+    }
+
+    /// Whether a call may block inside the driver, with nobody to stand aside for and nothing to look after.
+    pub(crate) fn may_block(&self) -> bool {
+        self.host.is_alone() && self.vigils.borrow().iter().all(|vigil| vigil.strong_count() == 0)
+    }
+
+    fn look_around(&self) {
+        self.vigils.borrow_mut().retain(|vigil| vigil.strong_count() > 0);
+        let vigils = self.vigils.borrow().clone();
+        vigils.iter().filter_map(Weak::upgrade).for_each(|vigil| vigil.look());
+    }
+
     /// Waits for the device, which a capture does not allow.
     #[inline]
     pub(crate) fn wait_until(&self, timeout: Option<Duration>, mut ready: impl FnMut() -> Result<bool>) -> Result<()> {
-        if ready()? { Ok(()) } else { self.forbid_in_capture("wait").and_then(|()| self.poll_until(timeout, ready)) }
+        if ready()? {
+            return Ok(());
+        }
+        self.forbid_in_capture("wait")?;
+        self.spending(Spent::Waiting, || self.poll_until(timeout, ready))
     }
 
     /// For something that is worth a short wait, but no error.
@@ -72,6 +98,7 @@ impl Runtime {
             // A Fiber may resume in a child, where the helper that it waits for does not exist.
             if !was_forked {
                 source::check_not_forked()?;
+                self.look_around();
             }
         }
         Ok(())

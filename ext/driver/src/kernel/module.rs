@@ -14,7 +14,7 @@ use super::catalog::Catalog;
 use super::{Function, Program};
 use crate::api::{self, CUmodule};
 use crate::context::gate::Gate;
-use crate::context::{Handle, Part, Release, Task};
+use crate::context::{Handle, Part, Release, Spent, Task};
 use crate::error::{Attempt, output};
 use crate::memory::{Borrowed, reclaim};
 use crate::queue::{Location, Owner, Queues, Resource};
@@ -112,7 +112,7 @@ impl Module {
                 let (handle, log) = (loaded.handle.raw(), loaded.log.into());
                 Ok(Self { context, handle, resource, catalog, listed_kernels: Rc::default(), log })
             };
-            device.runtime.run_and_adopt(move || load(&target), adopt)
+            device.runtime.spending(Spent::Compiling, || device.runtime.run_and_adopt(move || load(&target), adopt))
         })
     }
 

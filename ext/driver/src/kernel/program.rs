@@ -7,6 +7,7 @@ use sgc_compiler::{CompileError, Compiled, LinkInput, LinkRequest, Request};
 use sgc_image::Image;
 
 use super::catalog::Catalog;
+use crate::context::Spent;
 use crate::{Error, Kind, Result, Runtime, code, source};
 
 /// What CUDA's device runtime adds to a link, for its own use.
@@ -20,18 +21,19 @@ pub struct Program {
 impl Program {
     pub fn compile(runtime: &Runtime, mut request: Request) -> Result<Self> {
         request.driver_major = source::driver_major();
-        let (compiled, symbols) = runtime.run(move || {
+        let compile = move || {
             let compiled = sgc_compiler::compile(&request).map_err(translate)?;
             let symbols = sgc_image::ptx::symbols(&compiled.ptx);
             Ok((compiled, symbols))
-        })?;
+        };
+        let (compiled, symbols) = runtime.spending(Spent::Compiling, || runtime.run(compile))?;
         Ok(Self { catalog: Rc::new(Catalog::of_source(symbols, &compiled)), compiled: Arc::new(compiled) })
     }
 
     /// The result is only for loading: it may have no PTX.
     pub fn link(runtime: &Runtime, mut request: LinkRequest) -> Result<Self> {
         request.driver_major = source::driver_major();
-        let (linked, symbols) = runtime.run(move || {
+        let link = move || {
             let linked = sgc_compiler::link(&request).map_err(translate)?;
             let image = Image::parse(linked.cubin.as_ref().filter(|_| linked.ptx.is_empty()).unwrap_or(&linked.ptx));
             let image =
@@ -39,7 +41,8 @@ impl Program {
             let mut symbols = image.symbols().cloned().unwrap_or_default();
             symbols.kernels.retain(|kernel| !RUNTIME_KERNELS.iter().any(|name| kernel.symbol.contains(name)));
             Ok((linked, symbols))
-        })?;
+        };
+        let (linked, symbols) = runtime.spending(Spent::Compiling, || runtime.run(link))?;
         Ok(Self { catalog: Rc::new(Catalog::of_source(symbols, &linked)), compiled: Arc::new(linked) })
     }
 

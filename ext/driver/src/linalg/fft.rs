@@ -10,9 +10,9 @@ use cudarc::cufft::sys::cufftType_t::*;
 use sgc_loader::table::Failure;
 use sgc_loader::toolkit::Component;
 
-use super::{SLOTS_OF_A_CALL, library_error};
+use super::SLOTS_OF_A_CALL;
 use crate::context::{Release, Task};
-use crate::error::output;
+use crate::error::{library_error, output};
 use crate::memory::reclaim;
 use crate::queue::{Location, Owner, Resource, User, Work};
 use crate::{Error, Region, Result, Stream, code, source};

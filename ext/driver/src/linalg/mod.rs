@@ -24,9 +24,9 @@ pub use sparse::Sparse;
 
 use crate::api::CUstream;
 use crate::context::{Handle, Release};
-use crate::error::fail;
+use crate::error::{fail, library_error};
 use crate::queue::{Touch, User, Work};
-use crate::{Context, Error, Number, Region, Result, Stream, code, source};
+use crate::{Context, Error, Number, Region, Result, Stream, source};
 
 /// A routine may launch a few kernels.
 const SLOTS_OF_A_CALL: u64 = 3;
@@ -112,14 +112,6 @@ struct Library {
 impl Library {
     fn error(&self, failure: Failure) -> Error {
         library_error(self.name, failure, self.code_for)
-    }
-}
-
-#[cold]
-fn library_error(name: &str, Failure { entry_point, status }: Failure, code_for: fn(u32) -> u32) -> Error {
-    match status {
-        Some(status) => Error::driver(code_for(status), format!("{entry_point} failed with {name} status {status}")),
-        None => Error::driver(code::NOT_SUPPORTED, format!("this {name} has no {entry_point}; install a newer one")),
     }
 }
 

@@ -15,7 +15,7 @@ use cudarc::driver::sys::CUstream_st;
 use super::allocation::pin;
 use super::copy::End;
 use crate::context::gate::{Gate, Pass};
-use crate::context::{Busy, Core, Handle, Part, Task, start_thread};
+use crate::context::{Busy, Core, Handle, Line, OnBehalf, Part, Task, start_thread};
 use crate::error::Attempt;
 use crate::queue::{PrivateStream, Queues, Timeline};
 use crate::{Context, Error, Kind, Result, api, code};
@@ -89,6 +89,7 @@ struct Job {
     bytes: u64,
     chunk: u64,
     way: Direction,
+    line: Option<Line>,
     next: AtomicU64,
     cancelled: AtomicBool,
     working: AtomicUsize,
@@ -154,6 +155,7 @@ impl Staging {
             bytes,
             chunk,
             way,
+            line: context.core.runtime().observed_line(),
             next: AtomicU64::new(0),
             cancelled: AtomicBool::new(false),
             working: AtomicUsize::new(threads),
@@ -235,6 +237,7 @@ impl Job {
     }
 
     fn work(&self, worker: usize) {
+        let _on_behalf = self.line.map(OnBehalf::of);
         if let Err(error) = self.gate.visit(|| self.move_chunks(worker)) {
             self.fail(error);
         }

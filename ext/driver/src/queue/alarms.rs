@@ -10,10 +10,15 @@ use crate::{Context, Result};
 pub trait Alarm {
     fn has_rung(&self) -> bool;
     /// The address of a 64-bit word on the device that is zero until it rings, so that a loop there can stop.
-    fn witness(&self) -> u64;
+    fn witness(&self) -> Option<u64>;
+    /// Work that may ring it has just been queued on the stream.
+    fn expect(&self, _: Queued) {}
     /// Gives the error, and makes the alarm ready for the next one. It may wait.
     fn answer(&self) -> Result<()>;
 }
+
+/// The stream of work that has just been queued.
+pub struct Queued<'a>(pub(crate) &'a Rc<Timeline>);
 
 #[derive(Default)]
 pub(super) struct Alarms(RefCell<Vec<Watched>>);
@@ -36,6 +41,11 @@ pub fn watch(context: &Context, stream: Option<&Stream>, alarm: &Rc<dyn Alarm>) 
 
 impl Alarms {
     pub fn watch(&self, timeline: &Rc<Timeline>, alarm: &Rc<dyn Alarm>) {
+        alarm.expect(Queued(timeline));
+        self.list(timeline, alarm);
+    }
+
+    fn list(&self, timeline: &Rc<Timeline>, alarm: &Rc<dyn Alarm>) {
         let (mut all, ticket) = (self.0.borrow_mut(), timeline.last_ticket());
         match all.iter_mut().find(|it| Rc::ptr_eq(&it.alarm, alarm) && Rc::ptr_eq(&it.timeline, timeline)) {
             Some(known) => known.ticket = ticket,
@@ -60,7 +70,7 @@ impl Alarms {
         let answer = watched.alarm.answer();
         // An interrupt came before the answer, or later work has failed too.
         if watched.alarm.has_rung() {
-            self.watch(&watched.timeline, &watched.alarm);
+            self.list(&watched.timeline, &watched.alarm);
         }
         answer.and_then(|()| self.check(waited))
     }

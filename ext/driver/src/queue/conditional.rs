@@ -102,7 +102,7 @@ impl Stream {
     pub(crate) fn condition_of_body(&self) -> Result<(Condition, Vec<u64>)> {
         self.check()?;
         let capture = self.timeline.open_capture()?;
-        let witnesses = capture.recording.borrow().steps.alarms.iter().map(|alarm| alarm.witness()).collect();
+        let witnesses = capture.recording.borrow().steps.alarms.iter().filter_map(|alarm| alarm.witness()).collect();
         Ok((capture.nesting.as_ref().expect("it is a body").condition, witnesses))
     }
 

@@ -20,6 +20,7 @@ mod synchronize;
 mod timeline;
 mod usage;
 
+pub(crate) use alarms::Queued;
 pub use alarms::{Alarm, watch};
 pub(crate) use conditional::Condition;
 pub use event::Event;

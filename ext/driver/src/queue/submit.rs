@@ -6,6 +6,7 @@ use std::rc::Rc;
 use super::{Ticket, Timeline, Touch};
 use crate::Result;
 use crate::api::CUstream;
+use crate::context::OnBehalf;
 use crate::error::fail;
 
 /// A launch, a copy, a fill, a library call or a replay: some driver calls that use some memory.
@@ -84,7 +85,9 @@ impl Timeline {
                 touch.order_and_note(self, ticket)?;
             }
         }
+        let on_behalf = if work.slots > 0 { core.runtime().observed_line().map(OnBehalf::of) } else { None };
         let queued = queue(if is_recorded { recorder } else { self.handle });
+        drop(on_behalf);
         if is_recorded {
             return self.end_step(work, queued);
         }

@@ -22,6 +22,8 @@ pub mod code {
     pub const INVALID_VALUE: u32 = 1;
     pub const OUT_OF_MEMORY: u32 = 2;
     pub const NOT_INITIALIZED: u32 = 3;
+    pub const PROFILER_DISABLED: u32 = 5;
+    pub const PROFILER_ALREADY_STARTED: u32 = 7;
     pub const STUB_LIBRARY: u32 = 34;
     pub const NO_DEVICE: u32 = 100;
     pub const INVALID_DEVICE: u32 = 101;
@@ -40,6 +42,7 @@ pub mod code {
     pub const PEER_ACCESS_NOT_ENABLED: u32 = 705;
     pub const CONTEXT_IS_DESTROYED: u32 = 709;
     pub const COOPERATIVE_LAUNCH_TOO_LARGE: u32 = 720;
+    pub const NOT_PERMITTED: u32 = 800;
     pub const NOT_SUPPORTED: u32 = 801;
     pub const STREAM_CAPTURE_UNSUPPORTED: u32 = 900;
     pub const STREAM_CAPTURE_INVALIDATED: u32 = 901;
@@ -67,6 +70,8 @@ pub enum Kind {
     Timeout,
     Fork,
     LibraryNotFound,
+    /// Another rank is dead, absent or out of step.
+    Communication,
     /// A file is not what it should be.
     FileFormat,
     /// Reading or writing failed, with the system's number if the failure was the system's.
@@ -173,6 +178,15 @@ impl From<Misfit> for Error {
     }
 }
 
+/// `code_for` gives the driver's nearest code for one of the library's statuses.
+#[cold]
+pub(crate) fn library_error(name: &str, Failure { entry_point, status }: Failure, code_for: fn(u32) -> u32) -> Error {
+    match status {
+        Some(status) => Error::driver(code_for(status), format!("{entry_point} failed with {name} status {status}")),
+        None => Error::driver(code::NOT_SUPPORTED, format!("this {name} has no {entry_point}; install a newer one")),
+    }
+}
+
 fn describe(code: u32, lookup: unsafe fn(u32, *mut *const std::ffi::c_char) -> Result<(), Failure>) -> Option<String> {
     // SAFETY: both look-ups write one pointer.
     let text = output(|text| unsafe { lookup(code, text) }).ok().filter(|text| !text.is_null())?;
@@ -229,6 +243,7 @@ impl Plain for f32 {}
 impl<T> Plain for *mut T {}
 impl<T> Plain for *const T {}
 impl<const N: usize> Plain for [u8; N] {}
+impl<const N: usize> Plain for [u32; N] {}
 
 /// Calls an entry point that answers through a pointer.
 #[inline(always)]

@@ -9,6 +9,10 @@ pub enum Component {
     Blas,
     Sparse,
     Fft,
+    Cupti,
+    Nvtx,
+    Nvml,
+    Nccl,
     Magma,
 }
 
@@ -23,6 +27,10 @@ impl Component {
             Self::Blas => "cuBLAS",
             Self::Sparse => "cuSPARSE",
             Self::Fft => "cuFFT",
+            Self::Cupti => "CUPTI",
+            Self::Nvtx => "NVTX",
+            Self::Nvml => "NVML",
+            Self::Nccl => "NCCL",
             Self::Magma => "MAGMA",
         }
     }
@@ -34,6 +42,10 @@ impl Component {
             Self::Blas => Some("SGC_CUDA_CUBLAS"),
             Self::Sparse => Some("SGC_CUDA_CUSPARSE"),
             Self::Fft => Some("SGC_CUDA_CUFFT"),
+            Self::Cupti => Some("SGC_CUDA_CUPTI"),
+            Self::Nvtx => Some("SGC_CUDA_NVTX"),
+            Self::Nvml => Some("SGC_CUDA_NVML"),
+            Self::Nccl => Some("SGC_CUDA_NCCL"),
             Self::Runtime | Self::Magma => None,
         }
     }
@@ -47,6 +59,10 @@ impl Component {
             Self::Blas => &["libcublas.so.13", "libcublas.so.12"],
             Self::Sparse => &["libcusparse.so.12"],
             Self::Fft => &["libcufft.so.12", "libcufft.so.11"],
+            Self::Cupti => &["libcupti.so.13", "libcupti.so.12"],
+            Self::Nvtx => &["libnvtx3interop.so.1", "libnvToolsExt.so.1"],
+            Self::Nvml => &["libnvidia-ml.so.1"],
+            Self::Nccl => &["libnccl.so.2"],
             Self::Magma => &["libmagma.so.2", "libmagma.so"],
         }
     }
@@ -54,7 +70,7 @@ impl Component {
     /// The libraries that it needs, each after those that it needs in turn.
     pub(super) fn sibling_prefixes(self) -> &'static [&'static str] {
         match self {
-            Self::Runtime | Self::JitLink => &[],
+            Self::Runtime | Self::JitLink | Self::Cupti | Self::Nvtx | Self::Nvml | Self::Nccl => &[],
             Self::Nvrtc => &["libnvrtc-builtins.so."],
             Self::Blas => &["libcublasLt.so."],
             Self::Sparse | Self::Fft => &["libnvJitLink.so."],
@@ -72,6 +88,11 @@ impl Component {
             Self::Blas => "cublasGetProperty",
             Self::Sparse => "cusparseGetProperty",
             Self::Fft => "cufftGetProperty",
+            Self::Cupti => "cuptiGetVersion",
+            // It cannot tell its version.
+            Self::Nvtx => "nvtxRangeStartA",
+            Self::Nvml => "nvmlSystemGetNVMLVersion",
+            Self::Nccl => "ncclGetVersion",
             Self::Magma => "magma_version",
         }
     }
@@ -85,7 +106,10 @@ impl Component {
             Self::Blas => Some("cublas"),
             Self::Sparse => Some("cusparse"),
             Self::Fft => Some("cufft"),
-            Self::Magma => None,
+            Self::Cupti => Some("cuda_cupti"),
+            Self::Nvtx => Some("nvtx"),
+            Self::Nccl => Some("nccl"),
+            Self::Nvml | Self::Magma => None,
         }
     }
 
@@ -97,13 +121,23 @@ impl Component {
             Self::Blas => ("nvidia-cublas", "libcublas"),
             Self::Sparse => ("nvidia-cusparse", "libcusparse"),
             Self::Fft => ("nvidia-cufft", "libcufft"),
+            Self::Cupti => ("nvidia-cuda-cupti", "cuda-cupti"),
+            Self::Nvtx => ("nvidia-nvtx", "cuda-nvtx"),
+            Self::Nccl => ("nvidia-nccl", "nccl"),
+            Self::Nvml => return "It comes with NVIDIA's driver. A container needs the `utility` capability.".into(),
             Self::Magma => return "Install it with `conda install -c conda-forge magma`.".into(),
         };
-        let (suffix, major) = if driver_major == Some(12) { ("-cu12", 12) } else { ("", 13) };
+        let major = if driver_major == Some(12) { 12 } else { 13 };
+        // NCCL is no part of the toolkit, and its wheels keep their suffix.
+        let (suffix, toolkit) = match (self, major) {
+            (Self::Nccl, _) => (format!("-cu{major}"), "NVIDIA's libnccl2 package"),
+            (_, 12) => ("-cu12".into(), "the CUDA toolkit"),
+            _ => (String::new(), "the CUDA toolkit"),
+        };
         let variable = self.variable().map(|name| format!(" If it is installed, set {name} to its file or folder."));
         format!(
             "Install it with `pip install {wheel}{suffix}`, with `conda install -c conda-forge {conda} \
-             cuda-version={major}`, or with the CUDA toolkit.{}",
+             cuda-version={major}`, or with {toolkit}.{}",
             variable.unwrap_or_default()
         )
     }

@@ -78,7 +78,7 @@ fn unset(variable: &str) -> Place {
 
 fn library_folders(root: &Path) -> Vec<PathBuf> {
     let target = if cfg!(target_arch = "aarch64") { "sbsa" } else { env::consts::ARCH };
-    vec![root.join("lib64"), root.join("lib"), root.join(format!("targets/{target}-linux/lib"))]
+    ["lib64", "lib", &format!("targets/{target}-linux/lib"), "extras/CUPTI/lib64"].map(|it| root.join(it)).into()
 }
 
 /// The loader's folders are spelled out so that a library can be located without being loaded.

@@ -1,6 +1,6 @@
 //! Asks a toolkit library for its version.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::{CStr, c_int, c_void};
 use std::mem::transmute;
 
 use super::{Component, Found};
@@ -12,6 +12,9 @@ pub fn version(component: Component, found: &Found) -> Option<String> {
         Component::Runtime => runtime(address),
         Component::Nvrtc | Component::JitLink => major_and_minor(address),
         Component::Blas | Component::Sparse | Component::Fft => properties(address),
+        Component::Cupti | Component::Nccl => packed(address),
+        Component::Nvtx => Some(vec![if found.library.symbol("nvtxRangePushPayload").is_some() { 3 } else { 2 }]),
+        Component::Nvml => return text(address),
         Component::Magma => magma(address),
     }?;
     Some(parts.iter().map(ToString::to_string).collect::<Vec<_>>().join("."))
@@ -23,6 +26,24 @@ fn runtime(address: *const c_void) -> Option<Vec<c_int>> {
     // SAFETY: this is the signature of cudaRuntimeGetVersion.
     let status = unsafe { transmute::<*const c_void, GetVersion>(address)(&mut number) };
     (status == 0).then(|| vec![number / 1000, number % 1000 / 10])
+}
+
+/// Two decimal digits each for the minor and the patch. Before CUDA 13, CUPTI's is a plain count.
+fn packed(address: *const c_void) -> Option<Vec<c_int>> {
+    type GetVersion = unsafe extern "C" fn(*mut c_int) -> u32;
+    let mut number = 0;
+    // SAFETY: this is the signature of ncclGetVersion and, but for the sign, of cuptiGetVersion.
+    let status = unsafe { transmute::<*const c_void, GetVersion>(address)(&mut number) };
+    let parts = if number < 10_000 { vec![number] } else { vec![number / 10_000, number / 100 % 100, number % 100] };
+    (status == 0).then_some(parts)
+}
+
+fn text(address: *const c_void) -> Option<String> {
+    type GetVersion = unsafe extern "C" fn(*mut u8, u32) -> u32;
+    let mut bytes = [0; 81];
+    // SAFETY: this is the signature of nvmlSystemGetNVMLVersion, which writes at most the 80 bytes that it is offered.
+    let status = unsafe { transmute::<*const c_void, GetVersion>(address)(bytes.as_mut_ptr(), 80) };
+    CStr::from_bytes_until_nul(&bytes).ok().filter(|_| status == 0).map(|it| it.to_string_lossy().into_owned())
 }
 
 fn major_and_minor(address: *const c_void) -> Option<Vec<c_int>> {

@@ -120,8 +120,8 @@ impl Alarm for Report {
         self.flag.0.with_host_bytes(0, self.flag.1.width(), |it| sgc_element::load(it) != 0).unwrap_or(false)
     }
 
-    fn witness(&self) -> u64 {
-        self.record.0.address()
+    fn witness(&self) -> Option<u64> {
+        Some(self.record.0.address())
     }
 
     fn answer(&self) -> sgc_driver::Result<()> {

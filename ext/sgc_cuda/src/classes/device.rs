@@ -2,7 +2,7 @@
 
 use magnus::prelude::*;
 use magnus::{RArray, Value};
-use sgc_driver::{Context, Device, Region};
+use sgc_driver::{Context, Device, Region, Status};
 
 use super::place::Place;
 use crate::convert::{integer, list};
@@ -27,6 +27,13 @@ fn partition(device: DeviceObj, counts: Value) -> Result<RArray> {
     Ok(vm().ary_from_iter(contexts.into_iter().map(|context| Obj::new(context).value())))
 }
 
+fn status(device: DeviceObj, digits: String) -> Result<impl magnus::IntoValue> {
+    let Status { utilization, memory, celsius, milliwatts, megahertz, clock_reasons, processes } =
+        device.status(digits)?;
+    let (utilization, memory) = (utilization.map(Vec::from), memory.map(Vec::from));
+    Ok((utilization, memory, celsius, milliwatts.to_vec(), megahertz.to_vec(), clock_reasons, processes))
+}
+
 pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
     DeviceObj::define_class(namespaces.cu)?
         .function(c"count", || Ok(runtime().devices()?.len()))
@@ -38,6 +45,7 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
         .method(c"primary_context", |device: DeviceObj| Ok(Obj::new(Context::primary(*device)?)))
         .private(c"native_attribute", |device: DeviceObj, attribute: u32| Ok(device.attribute(attribute)?))
         .private(c"native_partition", partition)
+        .private(c"native_status", status)
         .private(c"native_uuid", |device: DeviceObj| Ok(device.uuid()?.to_vec()))
         .private_function(
             c"native_can_access_peer?",

@@ -3,6 +3,7 @@
 mod blocks;
 mod bound_function;
 mod buffer;
+mod communicator;
 mod compounds;
 mod context;
 mod device;
@@ -24,6 +25,7 @@ mod memory_pool;
 mod memory_view;
 mod module;
 mod place;
+mod profile;
 mod program;
 mod scalar;
 mod simulator;
@@ -79,6 +81,8 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
         layout::init,
         texture::init,
         fft::init,
+        communicator::init,
+        profile::init,
         simulator::init,
     ];
     classes.into_iter().try_for_each(|init| init(namespaces))

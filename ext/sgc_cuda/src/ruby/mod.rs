@@ -2,6 +2,7 @@
 
 mod collector;
 mod exit;
+pub mod frames;
 mod late_worker;
 pub mod lease;
 mod method;

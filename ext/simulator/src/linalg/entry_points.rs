@@ -1,7 +1,6 @@
 //! The libraries' C entry points, and their statuses.
 
-use std::ffi::{c_int, c_void};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ffi::c_int;
 
 use cudarc::cublas::sys::cublasStatus_t::*;
 use cudarc::cusparse::sys::cusparseStatus_t::*;
@@ -12,7 +11,8 @@ use sgc_element::Scalar::{Double, Float};
 
 use super::{blas, fft, sparse};
 use crate::abi::{Handle, In, Out, Word};
-use crate::status::{INVALID_HANDLE, INVALID_VALUE, NOT_INITIALIZED, NOT_SUPPORTED, Status, UNKNOWN};
+use crate::libraries::entry_points;
+use crate::status::{INVALID_HANDLE, INVALID_VALUE, NOT_INITIALIZED, NOT_SUPPORTED};
 
 /// The implementations fail with the driver's codes, like the rest of this crate.
 fn blas_status(code: u32) -> u32 {
@@ -40,37 +40,6 @@ fn fft_status(code: u32) -> u32 {
         NOT_SUPPORTED => CUFFT_NOT_SUPPORTED,
         _ => CUFFT_EXEC_FAILED,
     }) as u32
-}
-
-fn contained(status: fn(u32) -> u32, work: impl FnOnce() -> Status) -> u32 {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or(Err(UNKNOWN)).map_or_else(status, |()| 0)
-}
-
-/// An implementation gets the entry point's own arguments, unless others follow it in brackets.
-macro_rules! forward {
-    ($implementation:path, ($($own:expr),*)) => { $implementation($($own),*) };
-    ($implementation:path, $_own:tt, $($given:expr),*) => { $implementation($($given),*) };
-}
-
-macro_rules! entry_points {
-    ($($status:ident {
-        $($name:ident($($argument:ident: $type:ty),* $(,)?) => $implementation:path $([$($given:expr),* $(,)?])?;)*
-    })*) => {
-        /// A library's entry point of this exact name.
-        pub fn library_entry_point(name: &str) -> Option<*const c_void> {
-            match name {
-                $($(stringify!($name) => Some($name as *const c_void),)*)*
-                _ => None,
-            }
-        }
-
-        $($(
-            #[allow(non_snake_case)]
-            extern "C" fn $name($($argument: $type),*) -> u32 {
-                contained($status, || forward!($implementation, ($($argument),*) $($(, $given)*)?))
-            }
-        )*)*
-    };
 }
 
 entry_points! {

@@ -11,7 +11,7 @@ mod sparse;
 
 use std::sync::Arc;
 
-pub use entry_points::library_entry_point;
+pub use entry_points::entry_point;
 
 use crate::abi::{Handle, Out};
 use crate::address_space::AddressSpace;
@@ -62,9 +62,9 @@ enum Stopped {
 
 type Body = dyn Fn(&mut AddressSpace) -> Result<(), Stopped> + Send + Sync;
 
-/// The work of one call. A graph runs it again at each launch.
+/// The work of one call, and its entry point. A graph runs it again at each launch.
 #[derive(Clone)]
-pub struct Routine(Arc<Body>);
+pub struct Routine(Arc<Body>, pub &'static str);
 
 impl Routine {
     pub fn run(&self, machine: &mut Machine) {
@@ -93,7 +93,8 @@ impl Call {
         &mut self,
         body: impl Fn(&mut AddressSpace) -> Result<(), Stopped> + Send + Sync + 'static,
     ) -> Option<Ticket> {
-        self.machine.submit(self.target, Work::Routine(Routine(Arc::new(body))))
+        self.machine
+            .submit(self.target, Work::Routine(Routine(Arc::new(body), crate::activity::entry_point_in_progress())))
     }
 }
 

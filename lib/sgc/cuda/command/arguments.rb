@@ -8,25 +8,38 @@ module SGC
     module Command
       # What the command line asks for.
       class Arguments
-        COMMANDS = %w[info topology doctor console].freeze
-        INFO_OPTIONS = %i[all json device].freeze
+        # Each with the options that it takes, beside those of every command.
+        COMMANDS = {
+          "info" => %i[all json device], "watch" => %i[device interval count], "topology" => [], "doctor" => [],
+          "console" => [], "profile" => %i[output], "run" => %i[ranks]
+        }.freeze
+        SCRIPTED = %w[profile run].freeze
+        POSITIVE = /\A[1-9]\d*\z/
         USAGE = <<~TEXT
           Usage: sgc-cuda [COMMAND] [OPTIONS]
+                 sgc-cuda profile|run [OPTIONS] SCRIPT [ARGUMENT...]
 
           Commands:
-            info             Show each device and its limits (the default)
-            topology         Describe the devices in JSON, with HiCR's keys
-            doctor           Check that CUDA works here, with a remedy for each failure
-            console          Start irb, with SGC::CU included and device 0 selected
+            info               Show each device and its limits (the default)
+            watch              Keep each device's load, memory and temperature on screen
+            topology           Describe the devices in JSON, with HiCR's keys
+            doctor             Check that CUDA works here, with a remedy for each failure
+            console            Start irb, with SGC::CU included and device 0 selected
+            profile            Run a Ruby script, and show where the devices' time went
+            run                Run a Ruby script as several ranks, and end all if one fails
         TEXT
 
         attr_reader :command, :options
+        # The script and its own arguments.
+        attr_reader :script
 
         def initialize(words)
           @options = {}
-          @command, *rest = parser.permute(words.map(&:scrub), into: @options)
-          @command ||= "info"
-          check(rest) unless reply
+          rest = parser.order(words.map(&:scrub), into: @options)
+          @command = rest.shift || "info"
+          rest = SCRIPTED.include?(command) ? parser.order(rest, into: @options) : parser.permute(rest, into: @options)
+          @script = words.last(rest.size)
+          check unless reply
         end
 
         # The text that --help or --version asks for, in place of a command.
@@ -39,11 +52,8 @@ module SGC
         private
 
         def parser
-          @parser ||= OptionParser.new(USAGE, 16, "  ") do |parser|
-            parser.separator "\nOptions of info:"
-            parser.on("--all", "Add every device attribute")
-            parser.on("--json", "Print JSON, with exact numbers")
-            parser.on("--device N", /\A\d+\z/, "Show only device N", &:to_i)
+          @parser ||= OptionParser.new(USAGE, 18, "  ") do |parser|
+            declare_own_options(parser)
             parser.separator "\nOptions of every command:"
             parser.on("--simulated", "Use the simulated driver, which needs no GPU")
             parser.on("--help", "Print this text")
@@ -51,11 +61,34 @@ module SGC
           end
         end
 
-        def check(rest)
-          refuse("unknown command", command) unless COMMANDS.include?(command)
-          refuse("unexpected argument", rest.first) if rest.any?
-          misplaced = (options.keys & INFO_OPTIONS).first
-          refuse("only info takes this option", "--#{misplaced}") if misplaced && command != "info"
+        def declare_own_options(parser)
+          parser.separator "\nOptions of some commands:"
+          parser.on("--all", "info: add every device attribute")
+          parser.on("--json", "info: print JSON, with exact numbers")
+          parser.on("--device N", /\A\d+\z/, "info, watch: show only device N", &:to_i)
+          parser.on("--interval S", /\A\d{0,6}\.?\d{1,6}\z/, "watch: read every S seconds (1)", &:to_f)
+          parser.on("--count N", POSITIVE, "watch: stop after N readings", &:to_i)
+          parser.on("--output FILE", /\A.*\.(?:html|json)\z/im, "profile: also save a timeline, as .html or .json")
+          parser.on("-n", "--ranks N", POSITIVE, "run: start N ranks", &:to_i)
+        end
+
+        def check
+          refuse("unknown command", command) unless COMMANDS.key?(command)
+          (options.keys - [:simulated, *COMMANDS[command]]).each { refuse_misplaced(_1) }
+          SCRIPTED.include?(command) ? check_script : check_no_script
+        end
+
+        def check_no_script = script.each { refuse("unexpected argument", _1.scrub) }
+
+        def check_script
+          refuse("missing argument", "SCRIPT") if script.empty?
+          refuse("missing option", "-n") if command == "run" && !options[:ranks]
+          refuse("no such script", script.first.scrub) unless File.file?(script.first)
+        end
+
+        def refuse_misplaced(option)
+          takers = COMMANDS.select { |_, own| own.include?(option) }.keys
+          refuse("only #{takers.join(" and ")} #{takers.one? ? "takes" : "take"} this option", "--#{option}")
         end
 
         def refuse(reason, word) = raise(OptionParser::ParseError.new(word).tap { |error| error.reason = reason })

@@ -89,38 +89,11 @@ module SGC
             "#{directory} is private and writable"
           end
 
-          def cublas = computing_library(:cublas, 23) { CU::CUBlas.new.dot(floats(2, 3), floats(4, 5)) }
-
-          def cusparse
-            computing_library(:cusparse, [10, 12]) do
-              sparse = CU::CUSparse.new
-              sparse.spmv(sparse.csr(2, 2, [0, 1, 2], [1, 0], floats(2, 3)), floats(4, 5), floats(0, 0)).to_a
-            end
-          end
-
-          def cufft = computing_library(:cufft, [5, -1]) { CU::CUFFT.new.forward(floats(2, 3)).to_a }
-
-          def library(key)
-            found = libraries[key] or raise Skipped, "not installed"
-            found.values_at(:version, :path).compact.join(", at ")
-          end
-
-          private
-
           def context? = CU.available? && CU::CUContext.current
 
-          def floats(*values) = CU::CUDeviceArray.from(:float, values)
-
-          # With a context, the block makes one call of the library.
-          def computing_library(key, expected)
-            found = CU.simulated? ? "simulated" : library(key)
-            return found unless context?
-            raise Failure, "it gave a wrong result" unless yield == expected
-
-            "#{found}, and gave the right result"
-          end
-
           def libraries = @libraries ||= CU.libraries
+
+          private
 
           def compile(source) = CU::CUProgram.compile(source, arch: "compute_75", cache: false)
 

@@ -9,8 +9,8 @@ module SGC
 
         OPTIONAL_LIBRARIES = {
           "cuBLAS" => :cublas, "cuSPARSE" => :cusparse, "cuFFT" => :cufft,
-          "CUDA runtime" => %i[library runtime],
-          "MAGMA" => %i[library magma]
+          "CUPTI" => :cupti, "NVTX" => :nvtx, "NVML" => :nvml, "NCCL" => :nccl, "CUDA runtime" => :runtime,
+          "MAGMA" => :magma
         }.freeze
 
         CHECKS = [
@@ -60,7 +60,7 @@ module SGC
         def examine(check)
           return ["skip", "needs the #{check.needs} check to pass"] if check.needs && @verdicts[check.needs] != "ok"
 
-          ["ok", Checks.public_send(*check.call)]
+          ["ok", (OPTIONAL_LIBRARIES.key?(check.label) ? LibraryChecks : Checks).public_send(check.call)]
         rescue Checks::Skipped => e
           ["skip", e.message]
         rescue StandardError => e

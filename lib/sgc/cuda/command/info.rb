@@ -20,8 +20,6 @@ module SGC
             { cuda_version: "#{major}.#{rest / 10}", simulated: CU.simulated? }
           end
 
-          private
-
           def chosen(ordinal)
             devices = CU::CUDevice.all
             return devices unless ordinal
@@ -30,12 +28,21 @@ module SGC
             raise Failure, "there is no device #{ordinal}; choose from #{devices.map(&:ordinal).join(", ")}"
           end
 
+          private
+
           def describe(device, all)
             facts = %i[ordinal name uuid pci_bus_id compute_capability multiprocessor_count peak_gflops peak_bandwidth
                        total_mem].to_h { |name| [name, device.public_send(name)] }
-            facts.update(kernel_limits: kernel_limits(device), **context_facts(device),
+            facts.update(status: status(device), kernel_limits: kernel_limits(device), **context_facts(device),
                          peers: Internal.peers(device).map(&:ordinal))
             all ? facts.merge(attributes: attributes(device)) : facts
+          end
+
+          # Read before this command's own context shows in it.
+          def status(device)
+            device.status
+          rescue CU::Error
+            nil
           end
 
           def kernel_limits(device)

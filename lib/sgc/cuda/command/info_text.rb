@@ -27,6 +27,7 @@ module SGC
           def sections(device)
             [
               summary(device),
+              (["  Status", *Watch.lines(device[:status], indent: 4)] if device[:status]),
               ["  Kernel limits", *kernel_limits(device[:kernel_limits])],
               (["  Context limits", *settings(device[:limits])] if device[:limits]),
               (["  Attributes", *settings(device[:attributes])] if device[:attributes])

@@ -27,7 +27,7 @@ module SGC
 
         def source = program.source(@headers, @text)
 
-        def function = Blocks.kept(self) { program.load(@headers, @text).function("ruby_#{@name}") }
+        def function = Blocks.kept(self) { program.function(@name, @headers, @text) }
       end
     end
   end

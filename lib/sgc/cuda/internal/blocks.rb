@@ -1,8 +1,7 @@
 # frozen_string_literal: true
 
-%w[options translation steps trail core methods findings scope survey translations program alarm station].each do |file|
-  require_relative "blocks/#{file}"
-end
+%w[options translation steps trail core methods findings scope survey translations places program alarm station]
+  .each { |file| require_relative "blocks/#{file}" }
 
 module SGC
   module Internal

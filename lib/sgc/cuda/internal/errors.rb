@@ -19,6 +19,8 @@ module SGC
 
         def library_not_found(message) = CU::CULibraryNotFoundError.new(message)
 
+        def communication(message) = CU::CUCommunicationError.new(message)
+
         def file_format(message) = CU::CUFileFormatError.new(message)
 
         def io(errno, message) = errno ? SystemCallError.new(nil, errno) : IOError.new(message)
@@ -39,9 +41,11 @@ module SGC
           raise @first_fault = driver(code, "#{advice}. Kernels launched since the last successful wait: #{suspects}")
         end
 
-        def note_initialiser
+        def note_initialiser = @initialiser = calling_line
+
+        def calling_line
           frame = caller_locations.find { |it| !(it.absolute_path || it.path).to_s.start_with?(LIBRARY, "<internal:") }
-          @initialiser = frame && "#{frame.path}:#{frame.lineno}"
+          frame && "#{frame.path}:#{frame.lineno}"
         end
 
         private

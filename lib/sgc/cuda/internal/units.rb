@@ -9,6 +9,8 @@ module SGC
 
         def bytes_per_second(rate) = scaled(rate, 1000, %w[B/s kB/s MB/s GB/s TB/s])
 
+        def seconds(time) = scaled(time * 1e9, 1000, %w[ns us ms s])
+
         def hertz(rate) = scaled(rate, 1000, %w[Hz kHz MHz GHz])
 
         def flops(rate) = scaled(rate, 1000, %w[FLOP/s kFLOP/s MFLOP/s GFLOP/s TFLOP/s PFLOP/s])

@@ -40,7 +40,7 @@ module SGC
 
       def text = @program.source(*parts)
 
-      def load = Loaded.new(@program, @program.load(*parts).function("ruby_block"))
+      def load = Loaded.new(@program, @program.function("block", *parts))
 
       private
 

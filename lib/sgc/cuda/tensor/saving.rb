@@ -1,6 +1,5 @@
 # frozen_string_literal: true
 
-require "tempfile"
 require_relative "progress"
 
 module SGC
@@ -11,12 +10,12 @@ module SGC
 
       class << self
         def one(path, tensor, report)
-          format = format_of(path, %w[npy png], "CUTensor.save_all writes .npz and .safetensors")
+          format = Files.format_of(path, %w[npy png], "CUTensor.save_all writes .npz and .safetensors")
           save(path, format, [["", tensor]], nil, report)
         end
 
         def all(path, tensors, metadata, report)
-          format = format_of(path, %w[safetensors npz], "CUTensor#save writes .npy and .png")
+          format = Files.format_of(path, %w[safetensors npz], "CUTensor#save writes .npy and .png")
           named = by_name(tensors, "the tensors") { |name, tensor| checked(name, tensor) }
           # The widest first leaves each one aligned.
           named = named.sort_by.with_index { |(_, it), at| [-Native.element_size(it.type), at] } if format != "npz"
@@ -25,14 +24,6 @@ module SGC
         end
 
         private
-
-        def format_of(path, formats, advice)
-          File.extname(path).downcase.delete_prefix(".").tap do |format|
-            next if formats.include?(format)
-
-            raise ArgumentError, "cannot save #{path}: its name must end in .#{formats.join(" or .")}; #{advice}"
-          end
-        end
 
         def by_name(hash, what)
           pairs = Internal.check_type(hash, Hash, what).map { |key, it| [Files.text(key, "a name"), yield(key, it)] }
@@ -45,7 +36,7 @@ module SGC
         end
 
         def save(path, format, named, metadata, report)
-          replacing(path) do |file|
+          Files.replacing(path) do |file|
             output = start(file, path, format, named, metadata)
             progress = Progress.new(named.sum { |_, tensor| tensor.nbytes }, report)
             named.each { |_, tensor| write(tensor, output, progress) }
@@ -68,26 +59,6 @@ module SGC
           end
         ensure
           piece.clear
-        end
-
-        # Yields a new file, which takes the old one's place and permissions only once it is whole.
-        def replacing(path)
-          target = File.realdirpath(path)
-          mode = File.exist?(target) ? mode_of(target) : 0o666 & ~File.umask
-          Tempfile.create(".sgc-cuda", File.dirname(target)) do |file|
-            yield file
-            file.chmod(mode) && file.fsync
-            File.rename(file, target)
-          end
-        rescue SystemCallError => e
-          raise SystemCallError.new(path, e.errno), cause: nil
-        end
-
-        def mode_of(target)
-          raise ArgumentError, "cannot save #{target}: it is a #{File.ftype(target)}" unless File.file?(target)
-          raise Errno::EACCES unless File.writable?(target)
-
-          File.stat(target).mode & 0o777
         end
       end
     end

@@ -33,7 +33,7 @@ module SGC
 
           # The caller's stream may be busy with other work, or have an error of its own to raise.
           def take(record, flag)
-            aside = record.context.with { CU::CUStream.create(:NON_BLOCKING) }
+            aside = Internal.inside(record.context) { CU::CUStream.create(:NON_BLOCKING) }
             aside.with { record.to_a.tap { Thread.handle_interrupt(Object => :never) { clear(record, flag) } } }
           ensure
             aside&.destroy

@@ -64,10 +64,13 @@ module SGC
           ["#{head.join("\n")}\n", *structs, kernels].join("\n")
         end
 
-        # @return [CU::CUModule] in the current context
-        def load(includes, kernels)
-          options = { name: "blocks.cu", include_paths: [HEADERS], options: @options.compiler_flags }
-          Blocks.outside_capture { CU::CUModule.compile(source(includes, kernels), **options) }
+        # @return [CU::CUFunction] the kernel `ruby_NAME`, in the current context
+        def function(name, includes, kernels)
+          text = source(includes, kernels)
+          symbol = Places.symbol(name, text, @translations.filter_map(&:place).first)
+          options = { name: "blocks.cu", include_paths: [HEADERS], options: @options.compiler_flags,
+                      defines: { "ruby_#{name}" => symbol } }
+          Blocks.outside_capture { CU::CUModule.compile(text, **options) }.function(symbol)
         end
 
         private

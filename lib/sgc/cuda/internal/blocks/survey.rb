@@ -16,11 +16,15 @@ module SGC
 
         def block = @findings.block
 
+        def place = @findings[0].source_location&.then { |path, line| "#{path}:#{line}" unless own?(path) }
+
         def answer(question, arguments) = __send__(question, *arguments)
 
         def error_class(number) = number.is_a?(Symbol) ? Object.const_get(number) : @findings[number]
 
         private
+
+        def own?(path) = path.start_with?(Errors::LIBRARY)
 
         def local(scope, level, slot)
           name = scope(scope).outer_variables.fetch([level, slot])

@@ -17,6 +17,8 @@ module SGC
       # A block as the members of a C++ functor.
       class Translation
         attr_reader :members, :fields, :result, :sites
+        # The block's file and line, unless it is one of the gem's own.
+        attr_reader :place
 
         # @raise [CU::CUUnsupportedCodeError]
         def self.make(survey, argument_types, options, usage)
@@ -43,6 +45,7 @@ module SGC
           @members = members
           @fields = fields.map { Field.new(*_1) }
           @result = result
+          @place = survey.place
           @sites = sites.map do |error_class, message, template, locations|
             Site.new(survey.error_class(error_class), message, template, Translation.backtrace(locations))
           end

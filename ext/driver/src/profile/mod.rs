@@ -1,0 +1,79 @@
+//! Records what the devices do, by their own clocks, and which of the program's lines queued it.
+
+mod cupti;
+mod ledger;
+pub mod nvtx;
+
+use std::cell::Cell;
+use std::collections::HashMap;
+use std::time::Duration;
+
+use cupti::Tracing;
+pub use ledger::{Activity, Subject, Total};
+
+use crate::context::{Line, Spent};
+use crate::error::fail;
+use crate::{Result, Runtime, run_apart, source, synchronize};
+
+pub struct Profile {
+    runtime: &'static Runtime,
+    tracing: Cell<Option<Tracing>>,
+    began: u64,
+}
+
+/// Times are in nanoseconds since the profile began.
+pub struct Report {
+    pub activities: Vec<Activity>,
+    pub totals: Vec<(Subject, Total)>,
+    /// What a subject's `name` and `line` stand for.
+    pub names: Vec<String>,
+    pub lines: HashMap<Line, Vec<u8>>,
+    /// Past the limit, and so only in the totals.
+    pub dropped: u64,
+    /// Unfinished at the end, or lost by CUPTI.
+    pub lost: u64,
+    pub duration: u64,
+    pub busy: u64,
+    pub waiting: Duration,
+    pub compiling: Duration,
+}
+
+impl Profile {
+    /// It keeps at most `limit` activities.
+    pub fn begin(runtime: &'static Runtime, limit: usize) -> Result<Self> {
+        runtime.initialise()?;
+        let tracing = runtime.run(move || Tracing::begin(limit)).inspect(|_| runtime.observation.begin())?;
+        Ok(Self { runtime, began: tracing.began, tracing: Cell::new(Some(tracing)) })
+    }
+
+    pub fn elapsed(&self) -> u64 {
+        cupti::now().saturating_sub(self.began)
+    }
+
+    /// Waits for the work of every context, since only finished work has times.
+    pub fn settle(&self) -> Result<()> {
+        let contexts = self.runtime.live_contexts();
+        contexts
+            .iter()
+            .try_for_each(|it| synchronize(it, None).or_else(|e| if it.is_destroyed() { Ok(()) } else { Err(e) }))
+    }
+
+    pub fn end(&self) -> Result<Report> {
+        source::check_not_forked()?;
+        let Some(tracing) = self.tracing.take() else { fail!(code::INVALID_HANDLE, "the profile has ended") };
+        let (observation, duration) = (&self.runtime.observation, self.elapsed());
+        let [waiting, compiling] = [Spent::Waiting, Spent::Compiling].map(|on| observation.spent(on));
+        let lines = observation.end();
+        let ledger = self.runtime.run_even_in_capture(move || Ok(tracing.end()), Ok)?;
+        Ok(ledger.into_report(lines, duration, waiting, compiling))
+    }
+}
+
+impl Drop for Profile {
+    fn drop(&mut self) {
+        if let Some(tracing) = self.tracing.take() {
+            self.runtime.observation.end();
+            run_apart(move || drop(tracing));
+        }
+    }
+}
