@@ -8,6 +8,7 @@ require_relative "harness/report"
 require_relative "harness/team"
 require_relative "plan/algorithms"
 require_relative "plan/device_work"
+require_relative "plan/ecosystem"
 require_relative "plan/files"
 require_relative "plan/latency"
 require_relative "plan/sharing"
@@ -29,7 +30,7 @@ rescue OptionParser::ParseError, RegexpError => e
 end
 
 parts = [Bench::Steps, Bench::Latency, Bench::Transfers, Bench::Files, Bench::DeviceWork, Bench::Algorithms,
-         Bench::Sharing, Bench::Startup]
+         Bench::Sharing, Bench::Ecosystem, Bench::Startup]
 plan = parts.flat_map { |part| part.new.trials }
 trials = plan.filter_map { |trial| trial.only(options.fetch(:only, //)) }
 abort "No row matches #{options[:only].source}" if trials.empty?

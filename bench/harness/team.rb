@@ -11,7 +11,8 @@ module Bench
     RUBY_WORKER = [*RUBY_WITH_GEM, "#{ROOT}/ruby/worker.rb"].freeze
     CPP = %w[worker kernels.ptx conditions.ptx].freeze
     BUILT = { cpp: CPP, cpp_apart: CPP, cub: %w[algorithms] }.freeze
-    PEERS = { python: %w[cupy core bindings files], python_arrays: %w[cupy_arrays torch numba] }.freeze
+    PEERS = { python: %w[cupy core bindings files], python_arrays: %w[cupy_arrays torch numba minilm],
+              python_ranks: %w[nccl] }.freeze
     LABELS = { ruby: "Device", cpp: "C++", cub: "C++, arrays", python: "Python",
                python_arrays: "Python, arrays" }.freeze
 
@@ -49,10 +50,10 @@ module Bench
 
     private
 
-    # A blocking stream changes its context for good, so the row that needs one has processes of its own.
+    # A blocking stream, a profile and a communicator each change a process, so their rows have processes of their own.
     def start(name)
       case name
-      when :ruby, :ruby_apart then Worker.new { RUBY_WORKER }
+      when :ruby, :ruby_apart, :ruby_profiled, :ruby_ranks then Worker.new { RUBY_WORKER }
       when :ruby_with_guest then Worker.new { [guest_environment, *RUBY_WORKER] }
       when :simulated then Worker.new { [{ "SGC_CUDA_DRIVER" => "simulated" }, *RUBY_WORKER] }
       when *BUILT.keys then Worker.new { @build.paths(*BUILT[name]) }

@@ -10,7 +10,7 @@ import traceback
 import common
 
 PEERS = {"cupy": "CuPy", "core": "cuda.core", "bindings": "cuda.bindings", "files": "safetensors",
-         "cupy_arrays": "CuPy", "torch": "PyTorch", "numba": "Numba"}
+         "cupy_arrays": "CuPy", "torch": "PyTorch", "numba": "Numba", "minilm": "MiniLM on PyTorch", "nccl": "NCCL"}
 
 
 def describe(error):

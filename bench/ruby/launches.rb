@@ -28,6 +28,16 @@ module Cases
       end
     end
 
+    def call_after_profile = kept(:profile) { SGC::CU.profile { call_grid } } && call_grid
+
+    def profile_overhead
+      call_grid
+      outside = @total
+      recorded = SGC::CU.profile { call_grid }.totals.max_by(&:calls)
+      expect(recorded.calls, count)
+      @total -= outside
+    end
+
     def call_threads
       with_saxpy do |saxpy, x, y, stream|
         clock { |left| saxpy.call(2.0, x, y, 256, threads: 256, stream:) while (left -= 1) >= 0 }
