@@ -5,6 +5,7 @@ source "https://rubygems.org"
 gemspec
 
 gem "irb"
+gem "parallel_tests", ">= 4.1"
 gem "rake", "~> 13.0"
 gem "rantly", "~> 2.0"
 gem "rbs"

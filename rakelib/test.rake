@@ -13,7 +13,15 @@ end
 
 desc "Run the specs (SPEC names files, SPEC_OPTS gives RSpec's options)"
 task spec: %i[compile nvrtc] do
-  sh RbConfig.ruby, "-rrspec/core", "-e", "RSpec::Core::Runner.invoke", "--", *ENV.fetch("SPEC", "spec").shellsplit
+  paths = ENV.fetch("SPEC", "spec").shellsplit
+  rspec = %w[-rrspec/core -e RSpec::Core::Runner.invoke --]
+  # Some specs fill a GPU's memory, but each process has a simulated driver of its own.
+  has_gpu = system(RbConfig.ruby, "-Ilib", "-rsgc/cuda", "-e", "exit SGC::CU.available? && !SGC::CU.simulated?")
+  next sh(RbConfig.ruby, *rspec, *paths) if has_gpu || !paths.all? { File.exist?(_1) }
+
+  sh({ "PARALLEL_TESTS_EXECUTABLE" => RbConfig.ruby }, RbConfig.ruby, "-rparallel_tests", "-rparallel_tests/cli", "-e",
+     "ParallelTests::CLI.new.run(ARGV)", "--", "--type", "rspec", "--serialize-stdout", "--combine-stderr",
+     "--test-options", rspec.shelljoin, *paths)
 end
 
 desc "Run the Rust tests"
