@@ -2,5 +2,5 @@
 
 module SGC
   # The version of this gem (not of CUDA).
-  VERSION = "1.0.0"
+  VERSION = "1.1.0"
 end
