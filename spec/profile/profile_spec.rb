@@ -140,6 +140,16 @@ RSpec.describe "SGC::CU.profile", :cupti do
     expect(profile { array.fill(0) }.events.map(&:kind)).to eq([:fill])
   end
 
+  it "can be interrupted while it starts" do
+    20.times do |turn|
+      thread = Thread.new { profile { sleep } }
+      turn.times { Thread.pass }
+      thread.kill.join
+
+      expect(profile { array.fill(0) }.events.map(&:kind)).to eq([:fill])
+    end
+  end
+
   it "raises a queued block's error, and ends", :nvrtc do
     numbers = array
 

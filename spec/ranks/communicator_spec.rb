@@ -84,6 +84,17 @@ RSpec.describe "CUCommunicator", :nccl do
     expect(worlds.map(&:destroyed?)).to eq([true, true])
   end
 
+  it "takes a break from its blocks for no failure" do
+    into = CUDeviceArray.zeros(:int, 4)
+    world = CUCommunicator.join(timeout: Float::INFINITY) do |only|
+      CUCommunicator.group { only.all_reduce(data, into:) && break }
+      break only
+    end
+
+    expect(into.to_a).to eq([1, 2, 3, 4])
+    expect { world.barrier }.to raise_error(CUCommunicationError, /has been destroyed/)
+  end
+
   it "gives up on a rank that never comes, and can be interrupted meanwhile" do
     create = ->(timeout) { CUCommunicator.create(CUCommunicator.unique_id, rank: 0, size: 2, timeout:) }
 
@@ -103,7 +114,13 @@ RSpec.describe "CUCommunicator", :nccl do
 
     def reduce_all = CUCommunicator.group { worlds.zip(arrays) { |world, array| world.all_reduce(array) } }
 
-    after { worlds.each(&:abort) }
+    after do
+      worlds.each(&:abort).each do |world|
+        world.destroy
+      rescue CUCommunicationError
+        next
+      end
+    end
 
     it "serves one thread, through a group" do
       reduce_all
@@ -144,11 +161,46 @@ RSpec.describe "CUCommunicator", :nccl do
       expect([caller.value, arrays[1].to_a]).to match([be_a(CUInvalidValueError), [3, 3]])
     end
 
+    it "raises for each stream that has a spoilt result, and for another that reads one first" do
+      reduce_all
+      streams = Array.new(2) { CUStream.create(:NON_BLOCKING) }
+      streams.zip([arrays[0], data]) { |stream, array| stream.with { worlds[0].all_reduce(array) } }
+
+      [-> { data.to_a }, *streams.map { _1.method(:synchronize) }].each do |wait|
+        expect { wait.call }.to raise_error(CUCommunicationError, /did not finish/)
+      end
+      expect([*streams.map(&:synchronize), data.fill(1).sum]).to eq([*streams, 4])
+    end
+
+    it "ends an overdue call for a program that only polls" do
+      reduce_all
+      worlds.each { |world| world.context.with { world.send_to(1 - world.rank, arrays[world.rank]) } }
+
+      eventually { CUStream.current.query }
+      expect do
+        worlds[1].context.synchronize(timeout: 0.001)
+      rescue CUTimeoutError
+        retry
+      end.to raise_error(CUCommunicationError, /did not finish/)
+      expect { CUContext.synchronize }.to raise_error(CUCommunicationError)
+    end
+
+    it "can be destroyed by a signal's handler in the middle of a call" do
+      arrays
+      before = trap("USR1") { worlds[0].destroy }
+      Thread.new { sleep(0.1) && Process.kill("USR1", Process.pid) }
+
+      expect { worlds[0].all_reduce(arrays[0]) }.to raise_error(CUCommunicationError, /did not finish/)
+    ensure
+      trap("USR1", before)
+    end
+
     it "raises from destroy what no wait has" do
       reduce_all
       worlds[0].all_reduce(arrays[0])
 
       expect { worlds[0].destroy }.to raise_error(CUCommunicationError, /did not finish within 1 s/)
+      expect(data.to_a).to eq([1, 2, 3, 4])
     end
 
     it "refuses memory that it cannot reach, and uneven shares" do

@@ -66,7 +66,7 @@ module SGC
           start = -> { new(Internal.check_type(id, String, "the id"), rank, size, Operands.timeout(timeout)) }
           return start.call unless block_given?
 
-          Internal.bracket(start, :abort.to_proc) { |world| yield(world).tap { world.destroy } }
+          Internal.bracket(start, method(:discard)) { |world| unless_failed(-> { world.destroy }) { yield world } }
         end
 
         # Queues the block's calls together at its end, so that none waits for another. Sends and receives that cross
@@ -77,12 +77,30 @@ module SGC
           return yield if Thread.current[GROUP]
 
           calls = []
-          result = Internal.bracket(-> { Thread.current[GROUP] = calls }, CLOSE_GROUP) { |_| yield }
-          Native::Call.exchange(calls)
-          result
+          unless_failed(-> { Native::Call.exchange(calls) }) do
+            Internal.bracket(-> { Thread.current[GROUP] = calls }, CLOSE_GROUP) { |_| yield }
+          end
         end
 
         private
+
+        # Destroying it keeps later waits from raising the abort.
+        def discard(world)
+          world.abort
+          world.destroy
+        rescue CUCommunicationError
+          nil
+        end
+
+        # `return`, `break` and `throw` are no failures.
+        def unless_failed(conclude)
+          yield
+        rescue Exception # rubocop:disable Lint/RescueException
+          failed = true
+          raise
+        ensure
+          conclude.call unless failed || Thread.current.status == "aborting"
+        end
 
         # Each waits for the others, so each needs a thread.
         def for_devices(devices, timeout)
@@ -177,7 +195,7 @@ module SGC
         nil
       end
 
-      # Lets its queued calls finish, and ends it.
+      # Lets its queued calls finish, and ends it. It raises a failure that nothing has yet, and later waits do not.
       #
       # @return [nil]
       def destroy = @native.destroy

@@ -46,9 +46,11 @@ impl Drop for OnBehalf {
 }
 
 impl Observation {
-    pub fn begin(&self) {
-        self.spent.iter().for_each(|it| it.set(Duration::ZERO));
-        self.is_on.set(true);
+    /// False if it is on already.
+    pub fn begin(&self) -> bool {
+        let is_first = !self.is_on.replace(true);
+        self.spent.iter().filter(|_| is_first).for_each(|it| it.set(Duration::ZERO));
+        is_first
     }
 
     /// Gives the text of each line.

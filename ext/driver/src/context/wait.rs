@@ -44,7 +44,8 @@ impl Runtime {
         self.host.is_alone() && self.vigils.borrow().iter().all(|vigil| vigil.strong_count() == 0)
     }
 
-    fn look_around(&self) {
+    /// For whatever has found work unfinished.
+    pub(crate) fn look_around(&self) {
         self.vigils.borrow_mut().retain(|vigil| vigil.strong_count() > 0);
         let vigils = self.vigils.borrow().clone();
         vigils.iter().filter_map(Weak::upgrade).for_each(|vigil| vigil.look());
@@ -62,8 +63,8 @@ impl Runtime {
 
     /// For something that is worth a short wait, but no error.
     pub(crate) fn wait_at_most(&self, patience: Duration, ready: impl Fn() -> bool) -> Result<()> {
-        let end = Instant::now() + patience;
-        self.wait_until(None, || Ok(ready() || Instant::now() >= end))
+        let start = Instant::now();
+        self.wait_until(None, || Ok(ready() || start.elapsed() >= patience))
     }
 
     /// For helpers that have been told to stop, and whose caller cannot return before they have. They belong to `process`:
@@ -88,6 +89,7 @@ impl Runtime {
         while !ready()? {
             let waited = start.elapsed();
             if let Some(timeout) = timeout.filter(|&timeout| waited >= timeout) {
+                self.look_around();
                 fail!(Timeout, "the device was still busy after {:.3} s; its work goes on", timeout.as_secs_f64());
             }
             if waited < spin {

@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_void};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use cudarc::cupti::sys::CUpti_ActivityKind::*;
 use cudarc::cupti::sys::CUpti_CallbackDomain::{CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_CB_DOMAIN_RUNTIME_API};
@@ -18,7 +19,7 @@ use sgc_loader::toolkit::Component;
 use super::ledger::{Activity, Ledger};
 use crate::api::CUcontext;
 use crate::context::{Handle, OnBehalf};
-use crate::error::{fail, library_error, output};
+use crate::error::{library_error, output};
 use crate::{Error, Result, code, source};
 
 const KERNEL: u32 = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL as u32;
@@ -74,8 +75,9 @@ pub(super) struct Tracing {
 
 impl Tracing {
     pub fn begin(limit: usize) -> Result<Self> {
-        if IS_OPEN.swap(true, Ordering::AcqRel) {
-            fail!(code::PROFILER_ALREADY_STARTED, "a profile is already open, and there can be only one at a time");
+        // The last one may still be ending, with nobody waiting for it.
+        while IS_OPEN.swap(true, Ordering::AcqRel) {
+            std::thread::sleep(Duration::from_millis(1));
         }
         let mut tracing = Self { subscriber: None, began: 0 };
         source::load()?.fill_library(Component::Cupti, api::SLOTS)?;

@@ -11,12 +11,13 @@ use std::time::Duration;
 use cupti::Tracing;
 pub use ledger::{Activity, Subject, Total};
 
-use crate::context::{Line, Spent};
+use crate::context::{Line, Spent, Task};
 use crate::error::fail;
 use crate::{Result, Runtime, run_apart, source, synchronize};
 
 pub struct Profile {
     runtime: &'static Runtime,
+    is_open: Cell<bool>,
     tracing: Cell<Option<Tracing>>,
     began: u64,
 }
@@ -42,8 +43,18 @@ impl Profile {
     /// It keeps at most `limit` activities.
     pub fn begin(runtime: &'static Runtime, limit: usize) -> Result<Self> {
         runtime.initialise()?;
-        let tracing = runtime.run(move || Tracing::begin(limit)).inspect(|_| runtime.observation.begin())?;
-        Ok(Self { runtime, began: tracing.began, tracing: Cell::new(Some(tracing)) })
+        runtime.forbid_in_capture("begin a profile")?;
+        if !runtime.observation.begin() {
+            fail!(code::PROFILER_ALREADY_STARTED, "a profile is already open, and there can be only one at a time");
+        }
+        let mut profile = Self { runtime, is_open: Cell::new(true), tracing: Cell::new(None), began: 0 };
+        // If the wait is interrupted, the helper is left with the trace, and ends it.
+        let task = Task::spawn(move || Tracing::begin(limit))?;
+        runtime.poll_until(None, || {
+            Ok(task.take().transpose()?.map(|it| *profile.tracing.get_mut() = Some(it)).is_some())
+        })?;
+        profile.began = profile.tracing.get_mut().as_ref().map_or(0, |it| it.began);
+        Ok(profile)
     }
 
     pub fn elapsed(&self) -> u64 {
@@ -63,6 +74,7 @@ impl Profile {
         let Some(tracing) = self.tracing.take() else { fail!(code::INVALID_HANDLE, "the profile has ended") };
         let (observation, duration) = (&self.runtime.observation, self.elapsed());
         let [waiting, compiling] = [Spent::Waiting, Spent::Compiling].map(|on| observation.spent(on));
+        self.is_open.set(false);
         let lines = observation.end();
         let ledger = self.runtime.run_even_in_capture(move || Ok(tracing.end()), Ok)?;
         Ok(ledger.into_report(lines, duration, waiting, compiling))
@@ -71,8 +83,10 @@ impl Profile {
 
 impl Drop for Profile {
     fn drop(&mut self) {
-        if let Some(tracing) = self.tracing.take() {
+        if self.is_open.get() {
             self.runtime.observation.end();
+        }
+        if let Some(tracing) = self.tracing.take() {
             run_apart(move || drop(tracing));
         }
     }

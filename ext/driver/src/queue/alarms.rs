@@ -13,6 +13,11 @@ pub trait Alarm {
     fn witness(&self) -> Option<u64>;
     /// Work that may ring it has just been queued on the stream.
     fn expect(&self, _: Queued) {}
+    /// Whether it never stops ringing, since results are wrong. Then each stream that it was expected on raises once, and
+    /// so does the first wait before that for any other, which may have read those results.
+    fn is_lasting(&self) -> bool {
+        false
+    }
     /// Gives the error, and makes the alarm ready for the next one. It may wait.
     fn answer(&self) -> Result<()>;
 }
@@ -28,6 +33,7 @@ struct Watched {
     timeline: Rc<Timeline>,
     /// The last work that can ring it.
     ticket: Ticket,
+    has_told_another: bool,
 }
 
 /// Says that the work queued so far may ring the alarm. During a capture, each replay may.
@@ -49,7 +55,9 @@ impl Alarms {
         let (mut all, ticket) = (self.0.borrow_mut(), timeline.last_ticket());
         match all.iter_mut().find(|it| Rc::ptr_eq(&it.alarm, alarm) && Rc::ptr_eq(&it.timeline, timeline)) {
             Some(known) => known.ticket = ticket,
-            None => all.push(Watched { alarm: alarm.clone(), timeline: timeline.clone(), ticket }),
+            None => {
+                all.push(Watched { alarm: alarm.clone(), timeline: timeline.clone(), ticket, has_told_another: false })
+            }
         }
     }
 
@@ -66,12 +74,22 @@ impl Alarms {
         drop(spent);
         let is_due = |it: &Watched| waited(&it.timeline) && it.alarm.has_rung();
         let due = self.0.borrow().iter().position(is_due);
-        let Some(watched) = due.map(|place| self.0.borrow_mut().remove(place)) else { return Ok(()) };
+        let Some(watched) = due.map(|place| self.0.borrow_mut().remove(place)) else { return self.tell_another() };
         let answer = watched.alarm.answer();
         // An interrupt came before the answer, or later work has failed too.
-        if watched.alarm.has_rung() {
+        if watched.alarm.has_rung() && !watched.alarm.is_lasting() {
             self.list(&watched.timeline, &watched.alarm);
         }
         answer.and_then(|()| self.check(waited))
+    }
+
+    fn tell_another(&self) -> Result<()> {
+        let is_due = |it: &&mut Watched| it.alarm.is_lasting() && it.alarm.has_rung() && !it.has_told_another;
+        let due = self.0.borrow_mut().iter_mut().find(is_due).map(|it| {
+            it.has_told_another = true;
+            it.alarm.clone()
+        });
+        self.0.borrow_mut().retain(|it| !(it.has_told_another && it.timeline.is_closed()));
+        due.map_or(Ok(()), |alarm| alarm.answer())
     }
 }

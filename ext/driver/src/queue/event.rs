@@ -166,6 +166,9 @@ impl Event {
         if let Some((timeline, ticket)) = self.known_record().filter(|_| ready) {
             timeline.note_passed(ticket);
         }
+        if !ready {
+            self.context.core.runtime().look_around();
+        }
         Ok(ready)
     }
 

@@ -87,7 +87,11 @@ impl Stream {
     }
 
     pub fn query(&self) -> Result<bool> {
-        self.timeline.is_idle(&self.timeline.enter_uncaptured("ask whether work is done")?)
+        let is_idle = self.timeline.is_idle(&self.timeline.enter_uncaptured("ask whether work is done")?)?;
+        if !is_idle {
+            self.timeline.core.runtime().look_around();
+        }
+        Ok(is_idle)
     }
 
     pub fn synchronize(&self, timeout: Option<Duration>) -> Result<()> {

@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use super::nccl::{self, Comm, UniqueId};
-use crate::api::CUevent;
-use crate::context::{Task, Vigil};
+use crate::api::{self, CUevent};
+use crate::context::{Handle, Task, Vigil};
 use crate::error::fail;
 use crate::queue::{Hold, Location, Owner, PrivateStream, Queued, Queues, Resource, Ticket, Timeline};
 use crate::{Alarm, Context, Error, Kind, Origin, Region, Result, source};
@@ -21,18 +21,20 @@ pub struct Communicator {
     pub context: Rc<Context>,
     pub rank: u32,
     pub size: u32,
-    pub(super) timeout: Duration,
+    timeout: Duration,
     /// Every call uses it, so that no graph is replayed after the end.
     pub(super) identity: Region,
     live: RefCell<Option<Live>>,
-    pub(super) is_in_call: Cell<bool>,
+    is_in_call: Cell<bool>,
     /// The stream of the last call that was recorded.
     pub(super) recorded_on: RefCell<Option<Rc<Timeline>>>,
-    /// The ends of its unfinished calls, oldest first, and when the oldest began to count.
+    /// The ends of its unfinished calls, oldest first, and when the oldest, or else the call in progress, began to count.
     unfinished: RefCell<VecDeque<(Rc<Timeline>, Ticket)>>,
     since: Cell<Instant>,
     failure: RefCell<Option<String>>,
+    /// Whether it ended with calls unfinished, and whether that is still to be raised.
     has_rung: Cell<bool>,
+    is_untold: Cell<bool>,
 }
 
 /// What must last for as long as NCCL may use it.
@@ -92,6 +94,7 @@ impl Communicator {
                 since: Cell::new(Instant::now()),
                 failure: RefCell::default(),
                 has_rung: Cell::default(),
+                is_untold: Cell::default(),
             });
             runtime.keep_vigil(Rc::downgrade(&communicator) as Weak<dyn Vigil>);
             Ok(communicator)
@@ -122,9 +125,25 @@ impl Communicator {
         }
     }
 
-    pub(super) fn let_go(&self) {
+    pub(super) fn is_free(&self) -> bool {
+        !self.is_in_call.get() || self.has_ended()
+    }
+
+    pub(super) fn enter_call(&self) {
+        self.is_in_call.set(true);
+        self.restart_clock_if_idle();
+    }
+
+    pub(super) fn leave_call(&self) {
+        self.is_in_call.set(false);
         let holds = self.live.borrow_mut().as_mut().map(|live| std::mem::take(&mut live.holds));
         drop(holds);
+    }
+
+    fn restart_clock_if_idle(&self) {
+        if self.is_idle().unwrap_or(false) {
+            self.since.set(Instant::now());
+        }
     }
 
     /// Whether its last call is on its stream.
@@ -133,11 +152,11 @@ impl Communicator {
         self.parts().and_then(|(comm, ..)| unsafe { nccl::is_ready(comm) })
     }
 
-    /// Lets its calls finish, and then ends it. It raises a failure that no wait has raised yet.
+    /// Lets its calls finish, and then ends it. It raises a failure that no wait has raised yet, and no wait will.
     pub fn destroy(&self) -> Result<()> {
         let runtime = self.context.core.runtime();
-        if self.has_ended() || source::is_forked() {
-            return if source::is_forked() { Ok(()) } else { self.answer() };
+        if source::is_forked() {
+            return Ok(());
         }
         runtime.forbid_in_capture("destroy a communicator")?;
         runtime.wait_until(None, || Ok(self.has_ended() || (!self.is_in_call.get() && self.is_idle()?)))?;
@@ -147,13 +166,15 @@ impl Communicator {
                 is_over.load(Ordering::Acquire)
             })?;
         }
-        self.answer()
+        self.has_rung.set(false);
+        if self.is_untold.get() { self.answer() } else { Ok(()) }
     }
 
     /// Ends it at once, and its running kernels too. It never waits.
     pub fn abort(&self, reason: &str) {
         if !self.has_ended() && !source::is_forked() {
             self.has_rung.set(!self.is_idle().unwrap_or(false));
+            self.is_untold.set(self.has_rung.get());
             self.failure.replace(Some(reason.into()));
             self.end(None);
         }
@@ -166,11 +187,17 @@ impl Communicator {
         self.unfinished.take();
         let (core, comm, is_over) = (self.context.core.clone(), live.comm, SetOnDrop(Arc::default()));
         let (gate, told, seen) = (core.gate.clone(), is_over.0.clone(), is_over.0.clone());
+        // A call that was cut short has not joined the program's stream, so nothing else would wait for its work.
+        let is_recording = self.recorded_on.borrow().as_ref().is_some_and(|it| it.is_capturing());
+        let unjoined = (!live.holds.is_empty() && !is_recording).then(|| Handle::new(live.stream.0.handle));
         let end = move || {
             let _is_over = is_over;
             gate.visit(|| {
-                // SAFETY: the handle has been taken out, so this is its last use.
-                unsafe { nccl::end(comm, patience) };
+                // SAFETY: the handle has been taken out, so this is its last use. The stream is kept until this is over.
+                unsafe {
+                    nccl::end(comm, patience);
+                    unjoined.into_iter().for_each(|stream| _ = api::cuStreamSynchronize(stream.raw()));
+                }
                 Ok(())
             })
         };
@@ -198,7 +225,7 @@ impl Communicator {
         }
     }
 
-    pub(super) fn overdue(&self) -> String {
+    fn overdue(&self) -> String {
         let seconds = self.timeout.as_secs_f64();
         format!("a call did not finish within {seconds} s. Another rank has died, is late or has made a different call")
     }
@@ -206,7 +233,7 @@ impl Communicator {
 
 impl Vigil for Communicator {
     fn look(&self) {
-        if self.has_ended() || self.is_idle().unwrap_or(true) {
+        if self.has_ended() || (self.is_idle().unwrap_or(true) && !self.is_in_call.get()) {
             return;
         }
         match self.is_ready() {
@@ -222,21 +249,24 @@ impl Alarm for Communicator {
         self.has_rung.get()
     }
 
+    fn is_lasting(&self) -> bool {
+        true
+    }
+
     fn witness(&self) -> Option<u64> {
         None
     }
 
     fn expect(&self, Queued(timeline): Queued) {
-        if self.is_idle().unwrap_or(false) {
-            self.since.set(Instant::now());
-        }
+        self.restart_clock_if_idle();
         // Without a marker of its own, the call would seem to last until later work has finished too.
         _ = timeline.mark();
         self.unfinished.borrow_mut().push_back((timeline.clone(), timeline.last_ticket()));
     }
 
     fn answer(&self) -> Result<()> {
-        if self.has_rung.replace(false) { self.check() } else { Ok(()) }
+        self.is_untold.set(false);
+        self.check()
     }
 }
 

@@ -16,18 +16,15 @@ struct Turn<'a>(&'a [Call]);
 impl<'a> Turn<'a> {
     fn take(calls: &'a [Call]) -> Result<Self> {
         let runtime = calls[0].communicator.context.core.runtime();
-        runtime.poll_until(None, || Ok(!communicators(calls).any(|it| it.is_in_call.get())))?;
-        communicators(calls).for_each(|it| it.is_in_call.set(true));
+        runtime.poll_until(None, || Ok(communicators(calls).all(|it| it.is_free())))?;
+        communicators(calls).for_each(|it| it.enter_call());
         Ok(Self(calls))
     }
 }
 
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
-        for communicator in communicators(self.0) {
-            communicator.is_in_call.set(false);
-            communicator.let_go();
-        }
+        communicators(self.0).for_each(|it| it.leave_call());
     }
 }
 
@@ -98,14 +95,10 @@ fn begin(calls: &[Call]) -> Result<()> {
     }
 }
 
-/// The first call of a kind connects the ranks, and so waits for them all.
+/// The first call of a kind connects the ranks, and so waits for them all. A communicator's vigil ends an overdue wait.
 fn await_queued(calls: &[Call]) -> Result<()> {
-    let first = &calls[0].communicator;
     let are_ready = || communicators(calls).try_fold(true, |all, it| Ok(it.is_ready()? && all));
-    match first.context.core.runtime().poll_until(Some(first.timeout), are_ready) {
-        Err(error) if matches!(error.kind(), Kind::Timeout) => fail!(Communication, "{}", first.overdue()),
-        waited => waited,
-    }
+    calls[0].communicator.context.core.runtime().poll_until(None, are_ready)
 }
 
 fn rejoin(call: &Call) -> Result<()> {
