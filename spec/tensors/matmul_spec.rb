@@ -95,7 +95,6 @@ RSpec.describe "CUTensor#matmul" do
     queries, keys = Array.new(2) { tensor(5, 6).reshape(5, 3, 2) }
     scores = queries.transpose(1, 0, 2).matmul(keys.transpose(1, 2, 0))
     mixed = CUTensor.new(:float, [5, 3, 2]).transpose(1, 0, 2)
-    # A capture refuses to allocate.
     graph = CUGraph.capture do
       queries.transpose(1, 0, 2).matmul(keys.transpose(1, 2, 0), into: scores)
       scores.matmul(keys.transpose(1, 0, 2), into: mixed)
@@ -103,7 +102,7 @@ RSpec.describe "CUTensor#matmul" do
     queries[] = tensor(5, 3, 2)
     graph.launch
 
-    expect(graph.to_dot.scan("matmul").size).to eq(2)
+    expect(graph.to_dot.scan(/matmul|allocate/)).to eq(%w[matmul matmul])
     expected = product(queries.transpose(1, 0, 2).to_a, keys.transpose(1, 2, 0).to_a)
     expect(mixed.to_a).to eq(product(expected, keys.transpose(1, 0, 2).to_a))
   end

@@ -157,7 +157,7 @@ module SGC
       # @example
       #   scores = queries.matmul(keys.transpose(0, 2, 1))
       # @param other [CUTensor] of the same type: `:float`, `:double`, `:half` or `:bfloat16`
-      # @param into [CUTensor, nil] any view with the product's shape; a graph capture needs one
+      # @param into [CUTensor, nil] any view with the product's shape
       # @param type [Symbol, nil] of the result: the factors', or `:float` for `:half` and `:bfloat16`
       # @return [CUTensor] `into`, or a new tensor
       def matmul(other, into: nil, type: nil)
