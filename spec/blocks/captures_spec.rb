@@ -101,6 +101,18 @@ RSpec.describe "What a block captures", :nvrtc do
     expect(scope.local_variable_get(:out).to_a).to eq([42, 43])
   end
 
+  %w[C C.UTF-8].each do |locale|
+    it "finds variables with names in any encoding, in the #{locale} locale" do
+      code = <<~'RUBY'
+        CUDevice.get(0).select
+        source = "gr\u00f6 = 7; CUEnumerator.range(0..2).sum { gr\u00f6 }"
+        p(%w[UTF-8 ISO-8859-1].map { |encoding| eval(source.encode(encoding)) })
+      RUBY
+
+      expect(output_of(code, env: { "LC_ALL" => locale })).to eq("[21, 21]\n")
+    end
+  end
+
   it "calls a method that one Array has of its own" do
     weights = [1, 2]
     results = Array.new(2) do

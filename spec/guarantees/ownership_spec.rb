@@ -11,7 +11,7 @@ RSpec.describe "Ownership" do
     CUStreamContext::Workspace => -> { CUStreamContext.create.workspace },
     CUProgram => -> { CUProgram.compile("__global__ void k() {}", arch: "sm_90") },
     CUBlas => -> { CUBlas.new }, CUSparse => -> { CUSparse.new }, CUFFT => -> { CUFFT.new },
-    CUEnumerator => -> { CUEnumerator.range(0..1) },
+    CUEnumerator => -> { CUEnumerator.range(0..1) }, CUCommunicator => -> { CUCommunicator.join(&:itself) },
     CUTexture => -> { CUTexture.new(CUDeviceArray.zeros(:float, 1)) },
     CUTensorMap => -> { CUTensorMap.tiled(CUDeviceArray.zeros(:float, 4), box: [4]) },
     CUSparse::Matrix => -> { CUSparse.new.csr(1, 1, [0, 1], [0], CUDeviceArray.zeros(:float, 1)) }

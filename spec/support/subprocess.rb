@@ -10,7 +10,8 @@ module Subprocess
 
   # Runs Ruby with the gem on the load path, and on the same driver unless `env` says otherwise.
   def ruby(*arguments, env: {}, **options)
-    Result.new(*Open3.capture3(env, RbConfig.ruby, "-I#{ROOT}/lib", *arguments, **options))
+    *texts, status = Open3.capture3(env, RbConfig.ruby, "-I#{ROOT}/lib", *arguments, **options)
+    Result.new(*texts.map { _1.force_encoding("UTF-8") }, status)
   end
 
   # Runs a script that starts with the gem loaded and SGC::CU included.

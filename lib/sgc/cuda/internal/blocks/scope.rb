@@ -32,7 +32,7 @@ module SGC
         def variables_of(code, depth)
           found = accesses_in(code).zip(names_in(code)).filter_map do |(instruction, slot, level), name|
             outside = (level || instruction[-1].to_i) - depth
-            [[outside, slot], name.to_sym] if outside.positive?
+            [[outside, slot], variable_listed_as(name)] if outside.positive?
           end
           code.each_child { |child| found.concat(variables_of(child, depth + 1)) }
           found
@@ -40,7 +40,14 @@ module SGC
 
         def accesses_in(code) = code.to_a.last.select { _1.is_a?(Array) && ACCESS.match?(_1.first) }
 
-        def names_in(code) = code.disasm.force_encoding(Encoding::UTF_8).scrub.scan(LISTED_ACCESS).flatten
+        def names_in(code) = code.disasm.b.scan(LISTED_ACCESS).flatten
+
+        # A name that the locale cannot show is listed in quotes, with escapes.
+        def variable_listed_as(text)
+          return text.to_sym if text.match?(/\A\w+\z/) || !variables?
+
+          binding.local_variables.find { [_1.name.b, _1.name.inspect.b].include?(text) } || text.to_sym
+        end
       end
     end
   end
