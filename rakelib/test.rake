@@ -19,12 +19,13 @@ task spec: %i[compile nvrtc] do
   has_gpu = system(RbConfig.ruby, "-Ilib", "-rsgc/cuda", "-e", "exit SGC::CU.available? && !SGC::CU.simulated?")
   next sh(RbConfig.ruby, *rspec, *paths) if has_gpu || !paths.all? { File.exist?(_1) }
 
+  # Files take unequal times, which spare processes even out.
   sh({ "PARALLEL_TESTS_EXECUTABLE" => RbConfig.ruby }, RbConfig.ruby, "-rparallel_tests", "-rparallel_tests/cli", "-e",
      "ParallelTests::CLI.new.run(ARGV)", "--", "--type", "rspec", "--serialize-stdout", "--combine-stderr",
-     "--test-options", rspec.shelljoin, *paths)
+     "--multiply-processes", "1.5", "--test-options", rspec.shelljoin, *paths)
 end
 
 desc "Run the Rust tests"
 task cargo_test: :nvrtc do
-  sh Project.cargo, "test", "--locked", "--workspace", "--exclude", "sgc_cuda"
+  sh Project.cargo_environment, Project.cargo, "test", "--locked", "--workspace", "--exclude", "sgc_cuda"
 end
