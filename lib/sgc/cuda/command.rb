@@ -22,7 +22,7 @@ module SGC
         def run(words)
           # A write that fails then does so here, and not unseen at exit.
           $stdout.sync = true
-          perform(Arguments.new(words)).then { |outcome| { true => 0, false => FAILED }.fetch(outcome, outcome) }
+          perform(Arguments.new(words))
         rescue OptionParser::ParseError => e
           complain("#{e.message}\nRun `sgc-cuda --help` for the commands and options.", MISUSED)
         rescue Interrupt, Errno::EPIPE => e
@@ -34,17 +34,18 @@ module SGC
 
         private
 
-        # Gives true, false or an exit status.
         def perform(arguments)
-          return show(arguments.reply) if arguments.reply
+          return status_of(show(arguments.reply)) if arguments.reply
 
           ENV["SGC_CUDA_DRIVER"] = "simulated" if arguments.options[:simulated]
           return start_script(arguments) if Arguments::SCRIPTED.include?(arguments.command)
 
           # Only now, so that --help and --version work even if the extension cannot load.
           require_relative "../cuda"
-          dispatch(arguments.command, arguments.options.except(:simulated))
+          status_of(dispatch(arguments.command, arguments.options.except(:simulated)))
         end
+
+        def status_of(success) = success ? 0 : FAILED
 
         # In a Ruby of its own, so that `$0`, `at_exit` and the exit status are the script's.
         def start_script(arguments)

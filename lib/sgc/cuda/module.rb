@@ -70,7 +70,7 @@ module SGC
         def named_image(path)
           refused = CUInvalidImageError
           image = Internal::Files.read(path, limit: MAX_IMAGE_BYTES, irregular: refused, too_large: refused)
-          [File.path(path).dup.force_encoding(Encoding::UTF_8).scrub, image]
+          [Internal.legible(File.path(path)), image]
         end
 
         def compile_for_device(source, options, directory)

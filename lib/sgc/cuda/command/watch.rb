@@ -6,7 +6,6 @@ module SGC
       # `sgc-cuda watch`, and the rows of a device's status. It makes no context.
       module Watch
         CLEAR = "\e[H\e[J"
-        LABEL_WIDTH = 17
 
         class << self
           def run(device: nil, interval: 1, count: nil)
@@ -21,8 +20,8 @@ module SGC
 
           # What the card does not tell is left out.
           def lines(status, indent: 2)
-            rows(status).reject { |_, text| text.nil? || text.empty? }
-                        .map { |label, text| Text.hanging("#{" " * indent}#{label}".ljust(LABEL_WIDTH + 2), text) }
+            told = rows(status).reject { |_, text| text.nil? || text.empty? }
+            told.map { |label, text| Text.hanging("#{" " * indent}#{label}".ljust(InfoText::LABEL_WIDTH + 2), text) }
           end
 
           private

@@ -5,8 +5,6 @@ module SGC
     module Ranks
       # Checks what a communicator is given, and makes the arrays for its results.
       module Operands
-        PARTS = { complex64: :float, complex128: :double }.freeze
-
         class << self
           def timeout(seconds)
             return seconds.to_f if Internal.check_type(seconds, Numeric, "timeout:").real? && seconds.positive?
@@ -37,7 +35,7 @@ module SGC
           # Its name, and the type that NCCL is to take the elements as.
           def reduction(name, type)
             Internal.check_type(name, Symbol, "the reduction")
-            type = PARTS.fetch(type, type) if %i[sum mean].include?(name)
+            type = FieldType::COMPLEX_PARTS.fetch(type, type) if %i[sum mean].include?(name)
             FieldType.compound?(type) ? raise(TypeError, "NCCL cannot take the #{name} of #{type}") : [name.name, type]
           end
 

@@ -16,6 +16,7 @@ module SGC
         float8_e4m3: ["unsigned char", [:float8, 1, 4]], float8_e5m2: ["unsigned char", [:float8, 1, 5]],
         pointer: ["void*", [:pointer, 8]]
       }.freeze
+      COMPLEX_PARTS = { complex64: :float, complex128: :double }.freeze
 
       class << self
         def of(type)

@@ -64,6 +64,9 @@ module SGC
     class << self
       def short_name(klass) = (klass.name || klass.inspect).sub(/\ASGC::(CU::Error|CU|Memory)::/, "")
 
+      # A path or a name, in whatever bytes, as text to show.
+      def legible(bytes) = bytes.dup.force_encoding(Encoding::UTF_8).scrub
+
       def list(names, most = 4) = "[#{[*names.first(most), *("..." if names.size > most)].join(", ")}]"
 
       # Yields between `start` and `finish`. The block and `finish` get what `start` returned. An interrupt can neither

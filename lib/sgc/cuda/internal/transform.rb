@@ -5,7 +5,7 @@ module SGC
     # One call of `CUFFT`: its checks, and the steps around cuFFT's own.
     class Transform
       COMPLEX = { float: :complex64, double: :complex128, complex64: :complex64, complex128: :complex128 }.freeze
-      PARTS = { complex64: :float, complex128: :double }.freeze
+      PARTS = FieldType::COMPLEX_PARTS
 
       attr_reader :result_shape
 

@@ -55,7 +55,7 @@ module SGC
 
         def title(name, location) = Internal.autoload?(:Blocks) ? name : Blocks::Places.title(name, location)
 
-        def text(bytes) = -bytes.dup.force_encoding("UTF-8").scrub
+        def text(bytes) = -Internal.legible(bytes)
       end
     end
   end

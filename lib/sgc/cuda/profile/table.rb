@@ -12,7 +12,7 @@ module SGC
 
         def initialize(profile)
           @profile = profile
-          @here = %r{(?<![^ ])#{Regexp.escape(Dir.pwd.dup.force_encoding("UTF-8").scrub)}/}
+          @here = %r{(?<![^ ])#{Regexp.escape(Internal.legible(Dir.pwd))}/}
           @busy = profile.totals.sum(&:duration)
         end
 

@@ -17,7 +17,7 @@ module SGC
             return "ruby_#{name}" unless place
 
             format("ruby_%<name>s_%<sum>08x", name:, sum: Zlib.crc32(source)).tap do |symbol|
-              (@known[symbol] ||= Known.new(name, [])).places |= [place.dup.force_encoding("UTF-8").scrub]
+              (@known[symbol] ||= Known.new(name, [])).places |= [Internal.legible(place)]
             end
           end
 
