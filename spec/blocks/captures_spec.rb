@@ -39,6 +39,13 @@ RSpec.describe "What a block captures", :nvrtc do
     expect(results).to eq([3, 3.5, 4, 4.5])
   end
 
+  it "forgets a place's oldest translation when it has too many" do
+    stub_const("#{blocks}::Translations::MOST_FOR_A_PLACE", 2)
+    run = ->(x) { compilations { value_of { x.abs } } }
+
+    expect([1, 2.0, 3i, 2.0, 3i, 1].map(&run)).to eq([1, 1, 1, 0, 0, 1])
+  end
+
   it "takes booleans, Complex numbers, Ranges, small Arrays, Symbols and nil" do
     flag = true
     z = Complex(3, 4.0)

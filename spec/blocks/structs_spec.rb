@@ -26,6 +26,23 @@ RSpec.describe "Structs and complex numbers in a block", :nvrtc do
     expect(array.to_a).to eq(expected)
   end
 
+  it "refuses to write results over structs that a block reads" do
+    array = CUDeviceArray.zeros(tag, 3)
+    words = CUDeviceArray.view(array.pointer, :int32, 3)
+
+    expect { CUEnumerator.range(0...3).map { array[_1].hits[0] }.into(words) }
+      .to raise_error(ArgumentError, /overlaps an array that a block uses/)
+  end
+
+  it "does not try a block of reduce in Ruby if it can write to structs" do
+    array = CUDeviceArray.zeros(tag, 1)
+    allow(array).to receive(:[]).and_call_original
+    total = CUEnumerator.range(1..4).reduce { |a, b| a + b + array[0].hits[0] }
+
+    expect(total).to eq(10)
+    expect(array).not_to have_received(:[])
+  end
+
   it "has atomics in an array field, and reaches a tensor's structs" do
     grid = CUTensor.zeros(tag, [2, 2]).transpose
     CUKernel.times(10) { grid[0, 1].hits.atomic_add(_1 % 2, _1) }

@@ -30,10 +30,8 @@ module SGC
         # @raise [CUUnsupportedCodeError] before any launch, if the block cannot run on a GPU
         def times(*sizes, precision: :double, seed: nil, wait: true, check: true, &block)
           check_sizes(sizes)
-          values = []
-          kernel = prepare(block, INDICES[sizes.size], Blocks::Options.of(precision:, check:), values)
-          Blocks.run(kernel.program, wait:, seed:) { |run| kernel.over(sizes, sizes + run.arguments + values) }
-          nil
+          options = Blocks::Options.of(precision, check)
+          run(block, INDICES[sizes.size], options, sizes.dup, wait, seed) { |kernel, all| kernel.over(sizes, all) }
         end
 
         # A grid of cooperating threads, which can share memory and wait for each other.
@@ -47,10 +45,8 @@ module SGC
         # @return [nil]
         # @raise (see times)
         def launch(grid:, block:, precision: :double, seed: nil, wait: true, check: true, &body)
-          values = []
-          kernel = prepare(body, THREAD, Blocks::Options.of(precision:, check:), values)
-          Blocks.run(kernel.program, wait:, seed:) { kernel.function.call(*_1.arguments, *values, grid:, block:) }
-          nil
+          options = Blocks::Options.of(precision, check)
+          run(body, THREAD, options, [], wait, seed) { |kernel, all| kernel.function.call(*all, grid:, block:) }
         end
 
         # The CUDA C++ that {times} would run for so many indices, or {launch} for `:thread`.
@@ -62,7 +58,7 @@ module SGC
           types = form == :thread ? THREAD : (INDICES[form] if [1, 2, 3].include?(form))
           raise ArgumentError, "the form is 1, 2, 3 or :thread, not #{form.inspect}" unless types
 
-          options = Blocks::Options.of(precision:, check:)
+          options = Blocks::Options.of(precision, check)
           Internal::KernelSource.new(translate(block, types, options, []), types, options).text
         end
 
@@ -84,9 +80,14 @@ module SGC
           Blocks.translate(block, types, options, values, :effect)
         end
 
-        def prepare(block, types, options, values)
+        # Yields the loaded kernel and all its arguments, to launch it.
+        def run(block, types, options, arguments, wait, seed) # rubocop:disable Metrics/ParameterLists
+          values = []
           translation = translate(block, types, options, values)
-          Blocks.kept(translation) { Internal::KernelSource.new(translation, types, options).load }
+          station = Blocks::Station.current
+          kernel = station.kept(translation) { Internal::KernelSource.new(translation, types, options).load }
+          station.run(kernel.program, arguments, values, wait, seed) { yield kernel, arguments }
+          nil
         end
       end
     end

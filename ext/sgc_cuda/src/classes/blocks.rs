@@ -156,7 +156,6 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
     namespaces
         .native
         .function(c"translate", translate)
-        .function(c"plain_type", |element: ElementType| Ok(vm().to_symbol(element.scalar.to_string())))
         .function(c"storage_type", |element: ElementType| Ok(sgc_blocks::storage_name(element.scalar)))
         .function(c"context_serial", || Ok(Stream::default_of(&scope::context()?).serial()))
         .function(c"stream_serial", || Ok(current_stream()?.serial()))

@@ -24,6 +24,7 @@ mod memory;
 mod memory_pool;
 mod memory_view;
 mod module;
+mod operands;
 mod place;
 mod profile;
 mod program;
@@ -78,6 +79,7 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
         graph::init,
         linalg::init,
         blocks::init,
+        operands::init,
         layout::init,
         texture::init,
         fft::init,

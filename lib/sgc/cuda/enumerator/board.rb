@@ -11,7 +11,7 @@ module SGC
 
         # One that an exception has left is not lent again, since a kernel may still be using it.
         def self.lend
-          spares = Blocks.kept(Board) { [] }
+          spares = Blocks::Station.current.kept(Board) { [] }
           board = spares.pop || new
           yield(board).tap { spares << board }
         end

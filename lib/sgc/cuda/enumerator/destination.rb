@@ -20,15 +20,15 @@ module SGC
           def elements(plan, types)
             defaults = plan.default_elements
             types = Array.new(defaults.size, types.first) if types.size <= 1
-            types.zip(defaults).map { |type, default| type || default }.tap { |elements| check_kinds(plan, elements) }
+            elements = types.zip(defaults).map { |type, default| type || default }
+            elements.tap { check_kinds(plan, elements) { elements } }
           end
 
           def check(pass, targets)
-            check_kinds(pass.plan, targets.map(&:type))
+            check_kinds(pass.plan, Native.elements_of(targets)) { targets.map(&:type) }
             count = pass.count or pass.job.needs_host("the size of a selection")
             reader = pass.bare? ? pass.stage.reader : pass
             targets.each do |target|
-              Native.check(target)
               check_size(count, target)
               check_inputs(reader, target) if reader
             end
@@ -46,7 +46,7 @@ module SGC
           end
 
           def check_kind(type, element)
-            held = Fields.stored(Fields::PLAIN_TYPES[element]).type
+            held = Fields.stored(Native.plain_type(element)).type
             return if type == held || (held == :float && type != :boolean)
 
             advice = { boolean: "write flag ? 1 : 0, or use :bool" }[type]
@@ -56,10 +56,11 @@ module SGC
 
           private
 
+          # The block gives the types under the program's own names, for a message.
           def check_kinds(plan, elements)
             plan.known(:destinations)[Fields.key(elements)] ||= begin
               check_parts(plan.type, plan.fields.size, elements.size)
-              plan.fields.zip(elements) { |field, element| check_kind(field.type, element) }
+              plan.fields.zip(yield) { |field, element| check_kind(field.type, element) }
               true
             end
           end
@@ -81,32 +82,20 @@ module SGC
 
           # Threads run in no order, so one may only write over the element that it has itself read.
           def check_inputs(pass, target)
-            pass.columns.each do |column|
-              next unless overlap?(column, target)
-              next if column.address == target.address && column.nbytes == target.nbytes && !pass.plan.filtered
-
+            if Native.overlaps?(target, pass.columns, !pass.plan.filtered)
               raise ArgumentError, "into overlaps its input out of step, so elements would be overwritten before " \
                                    "they are read; use another array, or to_array"
             end
-            check_captures(pass, target) unless pass.captures.empty?
-          end
-
-          def check_captures(pass, target)
-            return if pass.captured_arrays.none? { |array| overlap?(array, target) }
+            return unless Native.overlaps?(target, pass.captures, false)
 
             raise ArgumentError, "into overlaps an array that a block uses, so elements could be overwritten before " \
                                  "they are read; zip that array instead, or use another one"
           end
 
           def check_apart(targets)
-            return if targets.combination(2).none? { |a, b| overlap?(a, b) }
+            return if targets.combination(2).none? { |a, b| Native.overlaps?(a, [b], false) }
 
             raise ArgumentError, "the arrays given to into overlap each other; give each result its own"
-          end
-
-          def overlap?(a, b)
-            distance = a.address - b.address
-            (distance.negative? ? -distance < a.nbytes : distance < b.nbytes) && !a.empty? && !b.empty?
           end
         end
       end

@@ -8,13 +8,16 @@ module SGC
     module Enumeration
       INTEGERS = (-(2**63)...(2**63))
       # For the gem's own blocks.
-      EXACT = Blocks::Options.of
+      EXACT = Blocks::Options.of(:double, true)
 
       {
         Packed: "stages", Sorted: "stages", Unique: "stages", Stage: "stages", RunningSum: "scans", Scan: "scans",
         Fold: "fold", Reduction: "reduction", Sums: "sums", Extremes: "extremes", Board: "board",
         Sorter: "sorter", SortKernels: "sort_kernels", Shortlist: "shortlist", Groups: "groups", KeyedSums: "keyed_sums"
       }.each { |name, file| autoload name, "#{__dir__}/#{file}" }
+
+      # Matches the captured values that are memory. An array of compound elements is passed as its pointer.
+      MEMORY = ->(value) { value in CU::CUDeviceArray | CU::CUDevicePtr }
 
       # Stands for an argument that was left out.
       NOTHING = Object.new.freeze

@@ -20,17 +20,12 @@ module SGC
       module Fields
         FLOATS = %i[half bfloat16 float double].freeze
         NATIVE = { half: :float, bfloat16: :float, uint64: :int64 }.freeze
-        PLAIN_TYPES = Hash.new { |known, type| known[type] = Native.plain_type(type) }
         NAMES = { integer: "an Integer", float: "a Float", number: "a number", boolean: "true or false",
                   complex: "a Complex", nil: "nil" }.freeze
         NUMBERS = %i[integer float number].freeze
         NAN_COMPARED = "comparison of Float with NaN failed"
 
         class << self
-          def element_of(array) = PLAIN_TYPES[array.type]
-
-          def elements_of(arrays) = arrays.map { |array| PLAIN_TYPES[array.type] }
-
           # A Symbol is quicker to look up than an Array.
           def key(elements) = elements.size == 1 ? elements[0] : elements
 

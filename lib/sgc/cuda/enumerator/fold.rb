@@ -47,7 +47,7 @@ module SGC
           return settle(pass, block, wider) unless wider == type
 
           # Only through an array could trying it have an effect.
-          pass.plan.known(:tried)[translation] ||= captures.any?(CU::CUDeviceArray) || Associativity.check(block, type)
+          pass.plan.known(:tried)[translation] ||= captures.any?(MEMORY) || Associativity.check(block, type)
           pass.captures.concat(captures)
           type
         end

@@ -33,10 +33,10 @@ module SGC
 
         # It appends to the arguments. Keywords and splats would cost a tenth of a small call.
         def launch(kernel, arguments, blocks, wait, captures = Pass::NONE, seed = nil) # rubocop:disable Metrics/ParameterLists
-          function = kernel.function
+          station = Blocks::Station.current
+          function = station.kept(kernel) { kernel.load }
           rows = (blocks + WIDEST_GRID - 1) / WIDEST_GRID
-          Blocks.run(kernel.program, wait:, seed:) do |alarm|
-            arguments.concat(alarm.arguments).concat(captures)
+          station.run(kernel.program, arguments, captures, wait, seed) do
             function.launch_kernel(rows > 1 ? WIDEST_GRID : blocks, rows, 1, kernel.threads, 1, 1, 0, nil, arguments)
           end
           @unfinished = !wait

@@ -3,7 +3,7 @@
 module SGC
   module Internal
     module Enumeration
-      # One kernel's source, and its function in each context.
+      # One kernel's source, and the shape that it runs in.
       class Launcher
         attr_reader :program, :geometry, :threads
 
@@ -27,7 +27,7 @@ module SGC
 
         def source = program.source(@headers, @text)
 
-        def function = Blocks.kept(self) { program.function(@name, @headers, @text) }
+        def load = program.function(@name, @headers, @text)
       end
     end
   end

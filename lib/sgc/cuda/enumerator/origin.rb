@@ -22,7 +22,7 @@ module SGC
         def initialize(array, range, precision, seed)
           @array = array
           @range = range
-          @options = Blocks::Options.of(precision:)
+          @options = Blocks::Options.of(precision, true)
           @seed = seed && Internal.check_type(seed, Integer, "the seed")
         end
 

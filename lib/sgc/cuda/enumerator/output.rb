@@ -18,7 +18,7 @@ module SGC
             return pass.size if pass.bare? && pass.stage.write(targets)
 
             plan = pass.resolve.plan
-            elements = Fields.elements_of(targets)
+            elements = Native.elements_of(targets)
             return select(pass, elements, targets) if plan.filtered
             return duplicate(pass, targets) if plan.plain && elements == plan.columns
 

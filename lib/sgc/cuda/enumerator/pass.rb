@@ -13,8 +13,7 @@ module SGC
 
         class << self
           def over(job, array, options = EXACT)
-            Native.check(array)
-            new(job, Plan.root(options).after(:array, Fields::PLAIN_TYPES[array.type]), [array], array.size, NONE)
+            new(job, Plan.root(options).after(:array, Native.element_of(array)), [array], array.size, NONE)
           end
 
           def counting(job, first, size, options = EXACT)
@@ -55,10 +54,9 @@ module SGC
           return packed.zip(arrays) if plan.filtered
 
           arrays.each_with_index do |array, index|
-            Native.check(array)
-            check_partner(array) if size
+            step(index.zero? ? :zip : :zip_more, Native.element_of(array))
+            check_partner(array) if @size
             @columns << array
-            step(index.zero? ? :zip : :zip_more, Fields.element_of(array))
           end
           self
         end
@@ -82,13 +80,11 @@ module SGC
         # Whether it only hands on what a stage gives.
         def bare? = @stage && @plan.equal?(@stage.plan)
 
-        def captured_arrays = @captures.grep(CU::CUDeviceArray)
-
         # Runs the stages before it.
         def resolve(limit = nil)
           return self unless @stage
 
-          captured_arrays.each { |array| Native.check(array) }
+          @captures.grep(MEMORY) { |memory| Native.check(memory) }
           own = stage.columns(limit)
           @size = own.first.size
           @stage = nil
@@ -102,16 +98,17 @@ module SGC
 
         # The block makes it from a source, once for each variant. It writes vectors to the `outputs`.
         def kernel(name, variant, outputs = NONE, translation = nil)
-          aligned = Geometry.aligned?(@columns) && Geometry.aligned?(outputs)
+          aligned = Native.aligned?(@columns, outputs, Geometry::VECTOR_BYTES)
           known = @plan.known(aligned ? name : :"unaligned_#{name}")
           known[variant] ||= yield FusedSource.new(name, plan, aligned, translation)
         end
 
         def launch(kernel, arguments, wait = @job.wait)
-          span = kernel.geometry.span(@size)
+          geometry = kernel.geometry
+          span = geometry.span(@size)
           @seed ||= job.next_seed if kernel.program.random?
           all = [].concat(@columns).push(@size, span).concat(@offsets).concat(arguments)
-          @job.launch(kernel, all, kernel.geometry.blocks(@size, span), wait, @captures, @seed)
+          @job.launch(kernel, all, geometry.blocks(@size, span), wait, @captures, @seed)
         end
 
         private
@@ -122,7 +119,8 @@ module SGC
         end
 
         def call(kind, block, usage)
-          step(kind, Blocks.translate(block, @plan.yielded, @plan.options, @captures, usage))
+          @plan = @plan.after(kind, Blocks.translate(block, @plan.yielded, @plan.options, @captures, usage))
+          self
         end
 
         def check_partner(array)

@@ -35,7 +35,7 @@ module SGC
 
           # Gives the first words of the result, or with `into` only queues the work. The block makes the kernel.
           def run(pass, name, into)
-            element = into && Fields.element_of(into)
+            element = into && Native.element_of(into)
             kernel = pass.resolve.kernel(name, element) { |source| yield source, element }
             into ? queue(pass, kernel, into) : report(pass, kernel) { |board| [board.integers[0], board.integers[1]] }
           end

@@ -21,7 +21,7 @@ module SGC
 
         def launch(targets)
           pass.resolve
-          kernel = kernel(Fields.elements_of(targets), targets)
+          kernel = kernel(Native.elements_of(targets), targets)
           pass.launch(kernel, [*arguments, *targets, Output.tile_totals(pass, kernel, state_words)])
         end
 

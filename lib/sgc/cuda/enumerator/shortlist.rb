@@ -36,7 +36,7 @@ module SGC
         # Those of the whole groups.
         def leaders(keys)
           leaders = @job.array(keys.type, (@size / @group) + 1)
-          kernel = SortKernels.leaders(keys.element_size, Geometry.aligned?([keys]))
+          kernel = SortKernels.leaders(keys.element_size, Geometry.aligned?(keys))
           @sorter.survey(kernel, keys, @group, leaders, ties: false)
           leaders[0, @size / @group]
         end

@@ -42,7 +42,7 @@ module SGC
 
         # Launches a kernel that reads the column once. It is waited for only if a NaN would make it fail.
         def survey(kernel, column, span, out, ties:)
-          checks = @refuses_nan && column.size > 1 && INFINITY.key?(Fields.element_of(column))
+          checks = @refuses_nan && column.size > 1 && INFINITY.key?(Native.element_of(column))
           arguments = [column, column.size, span, *order_of(column, ties:, checks:), out]
           @job.launch(kernel, arguments, kernel.geometry.blocks(column.size, span), checks && @job.wait)
         end
@@ -51,7 +51,7 @@ module SGC
 
         # The members of an `Order`. With `ties` the two zeros are one key, so -0.0 does not come back.
         def order_of(column, ties:, checks: false)
-          element = Fields.element_of(column)
+          element = Native.element_of(column)
           sign = 1 << ((column.element_size * 8) - 1)
           falling = @descending ? (2 * sign) - 1 : 0
           return [(SIGNED.include?(element) ? sign : 0) ^ falling, 0, 0, 0] unless INFINITY.key?(element)
@@ -74,7 +74,7 @@ module SGC
 
         def counted_digits(keys, tiles, ties:)
           places = keys.element_size
-          kernel = SortKernels.count(places, Geometry.aligned?([keys]))
+          kernel = SortKernels.count(places, Geometry.aligned?(keys))
           @job.zeros(:uint64, ((places + tiles) * DIGITS) + places).tap do |scratch|
             survey(kernel, keys, kernel.geometry.span(keys.size), scratch, ties:)
           end

@@ -69,7 +69,7 @@ module SGC
         end
 
         def write(targets)
-          return false unless size && pass.plan.form.elements == Fields.elements_of(targets)
+          return false unless size && pass.plan.form.elements == Native.elements_of(targets)
           return false unless targets.one? && targets.first.element_size > 1
 
           @sorter.values(Output.columns(pass).first, targets.first)

@@ -45,7 +45,7 @@ module SGC
         MOST_ITEMS = 32
 
         # A view may start anywhere in its array.
-        def self.aligned?(arrays) = arrays.all? { |array| (array.address % VECTOR_BYTES).zero? }
+        def self.aligned?(array) = Native.aligned?([array], Pass::NONE, VECTOR_BYTES)
 
         attr_reader :threads, :width, :loads, :items
 

@@ -25,20 +25,6 @@ module SGC
           TRANSLATIONS.fetch(block, argument_types, options, usage, values)
         end
 
-        # Yields an {Alarm::Run}, whose `arguments` go to the program's kernels, and then raises what they have raised.
-        # With `wait: false` and in a capture, that is left to the stream's next wait.
-        def run(program, wait: true, seed: nil, &launches)
-          station = Station.current
-          seed = program.random? ? Internal.seed_from(seed) : 0
-          return station.alarm_of_stream.watch(program, seed, &launches) if !wait || Native.capturing?
-
-          alarm = station.take_alarm
-          alarm.await(program, seed, &launches).tap { station.return_alarm(alarm) }
-        end
-
-        # What the block makes for the current context, once for each key.
-        def kept(key, &) = Station.current.kept(key, &)
-
         # Lets the block compile, load and allocate, even during a capture.
         def outside_capture(&) = Native.capturing? ? Native.outside_capture(&) : yield
 

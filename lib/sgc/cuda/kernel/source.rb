@@ -8,30 +8,28 @@ module SGC
       AXES = %w[x y z].freeze
       LARGEST_GRID = [(2**31) - 1, 65_535, 65_535].freeze
       DEEPEST_BLOCK = 64
+      ONES = [1, 1].freeze
 
       Loaded = Struct.new(:program, :function) do
+        # The last index runs along x, and a block is as wide as that allows.
         def over(sizes, arguments)
           return if sizes.include?(0)
-          return function.call(*arguments, **KernelSource.shape(sizes)) if sizes.size > 1
 
-          blocks = KernelSource.blocks_along(0, sizes.first, THREADS)
-          function.launch_kernel(blocks, 1, 1, THREADS, 1, 1, 0, nil, arguments)
+          x, y, z = (ONES + sizes).reverse!
+          wide = threads_along(x, THREADS)
+          high = threads_along(y, THREADS / wide)
+          deep = threads_along(z, [THREADS / wide / high, DEEPEST_BLOCK].min)
+          function.launch_kernel(blocks_along(0, x, wide), blocks_along(1, y, high), blocks_along(2, z, deep),
+                                 wide, high, deep, 0, nil, arguments)
         end
-      end
 
-      # The last index runs along x, and a block is as wide as that allows.
-      def self.shape(sizes)
-        left = THREADS
-        axes = sizes.reverse.each_with_index.map do |size, axis|
-          threads = [1 << (size - 1).bit_length, left, axis == 2 ? DEEPEST_BLOCK : THREADS].min
-          left /= threads
-          [blocks_along(axis, size, threads), threads]
-        end
-        { grid: axes.map(&:first), block: axes.map(&:last) }
-      end
+        private
 
-      # The kernel loops where the grid is too small.
-      def self.blocks_along(axis, size, threads) = [(size + threads - 1) / threads, LARGEST_GRID[axis]].min
+        def threads_along(size, most) = size >= most ? most : 1 << (size - 1).bit_length
+
+        # The kernel loops where the grid is too small.
+        def blocks_along(axis, size, threads) = [(size + threads - 1) / threads, LARGEST_GRID[axis]].min
+      end
 
       def initialize(translation, argument_types, options)
         @program = Blocks::Program.new([translation], options)

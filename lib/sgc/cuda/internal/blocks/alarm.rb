@@ -50,9 +50,6 @@ module SGC
           end
         end
 
-        # What one call's kernels take before the captured values.
-        Run = Struct.new(:arguments)
-
         def initialize(record, flag)
           @record = record
           @flag = flag
@@ -60,24 +57,23 @@ module SGC
           @runs = 0
         end
 
-        def await(program, seed)
-          result = yield run(program, seed)
+        # Appends what a kernel takes before its captured values.
+        def arm(arguments, program, seed)
+          @runs = (@runs + 1) % MOST_RUNS
+          ticket = (@runs * MOST_PROGRAMS) + program.number
+          arguments.push(@record, @flag, ticket, program.random? ? Internal.seed_from(seed) : 0)
+        end
+
+        def await
+          yield
           Native.wait_for_stream
           Alarm.answer(@record, @flag) if @report.rung?
-          result
         end
 
-        def watch(program, seed)
-          yield run(program, seed)
+        def watch
+          yield
         ensure
           @report.watch
-        end
-
-        private
-
-        def run(program, seed)
-          @runs = (@runs + 1) % MOST_RUNS
-          Run.new([@record, @flag, (@runs * MOST_PROGRAMS) + program.number, seed])
         end
       end
     end

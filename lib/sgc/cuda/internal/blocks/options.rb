@@ -16,7 +16,7 @@ module SGC
         end.freeze
         private_class_method :new
 
-        def self.of(precision: :double, check: true)
+        def self.of(precision, check)
           by_check = ALL[precision] or raise ArgumentError, "precision: is :double or :single, not #{precision.inspect}"
           by_check[check] or raise ArgumentError, "check: is true or false, not #{check.inspect}"
         end

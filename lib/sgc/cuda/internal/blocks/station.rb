@@ -24,12 +24,28 @@ module SGC
 
         def initialize(context)
           @context = context
-          @kept = {}
+          @kept = {}.compare_by_identity
           @spare_alarms = []
           @stream_alarms = {}
         end
 
+        # What the block makes for this context, once for each key.
         def kept(key) = @kept[key] || store(@kept, key, yield, MOST_KEPT)
+
+        # Completes a kernel's `arguments` with an alarm's and the captured values, and yields to launch it. Then it
+        # raises what the kernel has raised. Without `wait` and in a capture, that is left to the stream's next wait.
+        def run(program, arguments, captures, wait, seed, &)
+          waits = wait && !Native.capturing?
+          alarm = waits ? take_alarm : alarm_of_stream
+          alarm.arm(arguments, program, seed).concat(captures)
+          return alarm.watch(&) unless waits
+
+          alarm.await(&)
+          # After an interrupt it is not lent again, since its kernel may still ring it.
+          @spare_alarms << alarm
+        end
+
+        private
 
         def take_alarm
           @spare_alarms.pop || Blocks.outside_capture { Alarm.several(ALARMS_AT_ONCE) }.then do |first, *others|
@@ -38,15 +54,10 @@ module SGC
           end
         end
 
-        # Only one that no kernel can still ring.
-        def return_alarm(alarm) = @spare_alarms << alarm
-
         def alarm_of_stream
           serial = Native.stream_serial
           @stream_alarms[serial] || store(@stream_alarms, serial, take_alarm, MOST_STREAMS)
         end
-
-        private
 
         def store(table, key, value, most)
           table.shift if table.size >= most

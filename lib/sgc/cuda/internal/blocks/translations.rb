@@ -8,10 +8,22 @@ module SGC
         MOST_PLACES = 1024
         MOST_FOR_A_PLACE = 64
 
-        Entry = Struct.new(:argument_types, :options, :usage, :is_lambda, :follower, :translation) do
-          def serves?(types, wanted_options, wanted_usage, lambda)
-            options.equal?(wanted_options) && usage == wanted_usage && argument_types == types && is_lambda == lambda
+        # The entries of one place make a list, newest first.
+        class Entry
+          def initialize(request, follower, translation, older)
+            @argument_types, @options, @usage, @is_lambda = request
+            @follower = follower
+            @translation = translation
+            @older = older
           end
+
+          # The first translation from here on that fits the block as it is now.
+          def find(block, types, options, usage, values)
+            serves = @options == options && @usage == usage && @argument_types == types && @is_lambda == block.lambda?
+            serves && @follower.call(block, values) ? @translation : @older&.find(block, types, options, usage, values)
+          end
+
+          def keep(count) = count > 1 ? @older&.keep(count - 1) : @older = nil
         end
 
         def initialize
@@ -20,11 +32,8 @@ module SGC
 
         def fetch(block, argument_types, options, usage, values)
           place = Steps::Code.of(block) || block
-          entries = @entries[place]
-          index = entries&.index do |entry|
-            entry.serves?(argument_types, options, usage, block.lambda?) && entry.follower.call(block, values)
-          end
-          return entries[index].translation if index
+          known = @entries[place]&.find(block, argument_types, options, usage, values)
+          return known if known
 
           add(place, block, argument_types.dup, options, usage)
           # Following the new trail gives the values. It fails only if another thread has changed one's kind meanwhile.
@@ -36,8 +45,9 @@ module SGC
         def add(place, block, argument_types, options, usage)
           survey = Survey.new(block)
           translation = Translation.make(survey, argument_types, options, usage)
-          entry = Entry.new(argument_types, options, usage, block.lambda?, survey.trail.follower, translation)
-          @entries[place] = [entry, *@entries.delete(place)].first(MOST_FOR_A_PLACE)
+          request = [argument_types, options, usage, block.lambda?]
+          @entries[place] = Entry.new(request, survey.trail.follower, translation, @entries.delete(place))
+          @entries[place].keep(MOST_FOR_A_PLACE)
           @entries.shift if @entries.size > MOST_PLACES
         end
       end
