@@ -22,7 +22,7 @@ pub enum Argument<'a> {
     /// Memory, with its element type if it has one.
     Memory(&'a Region, Option<Scalar>),
     Bytes(&'a [u8]),
-    /// A struct's bytes, and the memory that its pointers lead to.
+    /// A struct's bytes, and any memory in it that has not gone through `use_memory`.
     Struct(&'a [u8], &'a [Region]),
     /// A texture object, and its contents.
     Texture(u64, &'a Region),
@@ -249,8 +249,12 @@ impl<'a> Arguments<'a> {
         self.convert(&Parameter { takes: Takes::Unknown, offset, size, pointee, spelling }, argument)
     }
 
-    fn use_memory(&mut self, region: &Region, writes: bool) -> Result<u64> {
-        region.resource.check_reachable(self.function.context())?;
+    /// Checks and lists memory that an argument points to, and gives its address.
+    #[inline]
+    pub fn use_memory(&mut self, region: &Region, writes: bool) -> Result<u64> {
+        if !region.resource.is_live_in(&self.function.core) {
+            region.resource.check_reachable(self.function.context())?;
+        }
         region.span(0, "memory")?;
         self.touch(region.touch(Access { user: User::Kernel, writes }));
         Ok(region.address())

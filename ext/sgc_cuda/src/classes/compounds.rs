@@ -9,11 +9,15 @@ use crate::error::{Error, Result};
 use crate::host::runtime;
 use crate::ruby::raw;
 
+fn live_address(region: &Region) -> sgc_driver::Result<u64> {
+    region.check().map(|()| region.address())
+}
+
 /// The bytes of one element. For a struct, 0 stands for all zeros.
 pub fn encode(layout: &Layout, value: Value) -> Result<Vec<u8>> {
     let mut bytes = vec![0; layout.size()];
     if raw::fixnum(value) != Some(0) {
-        layout.encode(value, &mut bytes, &mut Vec::new())?;
+        layout.encode(value, &mut bytes, &mut live_address)?;
     }
     Ok(bytes)
 }
@@ -25,7 +29,7 @@ pub fn pack(layout: &Layout, values: RArray, first: u64) -> Result<Region> {
     region.with_host_bytes(0, bytes, |packed| {
         packed.fill(0);
         packed.chunks_exact_mut(layout.size()).enumerate().try_for_each(|(index, slot)| {
-            let encoded = layout.encode(raw::element(values, index), slot, &mut Vec::new());
+            let encoded = layout.encode(raw::element(values, index), slot, &mut live_address);
             encoded.map_err(|Error(error)| error.reword(|why| format!("element {}: {why}", first + index as u64)))
         })
     })??;

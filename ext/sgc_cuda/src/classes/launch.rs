@@ -85,9 +85,10 @@ fn struct_type(value: Value, (function, index): (FunctionObj, usize)) -> Option<
 }
 
 fn push_struct(arguments: &mut Arguments, layout: &Layout, value: Value) -> Result<()> {
-    let (mut bytes, mut memory) = (SmallVec::<[u8; 128]>::from_elem(0, layout.size()), SmallVec::<[Region; 4]>::new());
-    layout.encode(value, &mut bytes, &mut memory).map_err(|Error(error)| arguments.about_next(error))?;
-    Ok(arguments.push(Argument::Struct(&bytes, &memory))?)
+    let mut bytes = SmallVec::<[u8; 128]>::from_elem(0, layout.size());
+    let encoded = layout.encode(value, &mut bytes, &mut |region: &Region| arguments.use_memory(region, true));
+    encoded.map_err(|Error(error)| arguments.about_next(error))?;
+    Ok(arguments.push(Argument::Struct(&bytes, &[]))?)
 }
 
 /// The commonest first.

@@ -1,5 +1,7 @@
 //! The element types that are more than one of the driver's scalars: structs, complex numbers and 8-bit floats.
 
+use std::ops::Range;
+
 use magnus::prelude::*;
 use magnus::{RArray, RClass, RComplex, RHash, RStruct, Value};
 use sgc_driver::Region;
@@ -33,7 +35,7 @@ pub struct Members {
 
 struct Field {
     key: Value,
-    offset: usize,
+    bytes: Range<usize>,
     layout: &'static Layout,
 }
 
@@ -42,6 +44,11 @@ impl PartialEq for Members {
         std::ptr::eq(self, other)
     }
 }
+
+/// Checks memory that a struct points to, and gives its address.
+pub trait Locate: FnMut(&Region) -> sgc_driver::Result<u64> {}
+
+impl<F: FnMut(&Region) -> sgc_driver::Result<u64>> Locate for F {}
 
 wrapped!(&'static Layout, c"Layout");
 
@@ -65,10 +72,11 @@ impl Layout {
         let Some(class) = RClass::from_value(value) else {
             return NAMES.iter().position(|name| name.is(value)).map(|index| NAMED[index]);
         };
-        // magnus hands out the nil above BasicObject as a class.
-        let mut ancestors =
-            std::iter::successors(Some(class), |it| RClass::from_value(it.superclass().ok()?.as_value()));
-        ancestors.find_map(|class| Obj::<&'static Self>::cast(LAYOUT.get(class.as_value())).map(|layout| *layout))
+        match Obj::<&'static Self>::cast(LAYOUT.get(value)) {
+            Some(layout) => Some(*layout),
+            // magnus hands out the nil above BasicObject as a class.
+            None => Self::of(class.superclass().ok()?.as_value()),
+        }
     }
 
     pub fn to_ruby(self) -> Value {
@@ -106,8 +114,8 @@ impl Layout {
         }
     }
 
-    /// Fills `bytes`, but for padding, and lists the memory that it points to. Converting a number may run Ruby code.
-    pub fn encode(&self, value: Value, bytes: &mut [u8], memory: &mut impl Extend<Region>) -> Result<()> {
+    /// Fills `bytes`, but for padding. Converting a number may run Ruby code.
+    pub fn encode(&self, value: Value, bytes: &mut [u8], memory: &mut impl Locate) -> Result<()> {
         match *self {
             Self::Scalar(scalar) => sgc_element::store(bytes, element_type::encode(scalar, value)?),
             Self::Float8(kind) => bytes[0] = kind.encode(Number::from_ruby(value)?)?,
@@ -156,7 +164,7 @@ impl Layout {
                 let value = RStruct::from_value(members.class.obj_alloc()?)
                     .ok_or_else(|| wrong_type(self.to_ruby(), "a Struct"))?;
                 for (index, field) in members.fields.iter().enumerate() {
-                    value.aset(index, field.layout.decode(&bytes[field.offset..][..field.layout.size()])?)?;
+                    value.aset(index, field.layout.decode(&bytes[field.bytes.clone()])?)?;
                 }
                 value.as_value()
             }
@@ -168,39 +176,49 @@ fn parts(number: RComplex) -> Result<[Value; 2]> {
     Ok([number.funcall("real", ())?, number.funcall("imaginary", ())?])
 }
 
-fn address(value: Value, memory: &mut impl Extend<Region>) -> Result<u64> {
+fn address(value: Value, memory: &mut impl Locate) -> Result<u64> {
     let is_pageable = |place: &Obj<Place>| place.region.is_host() && place.region.context().is_none();
     match Obj::<Place>::cast(value).filter(|place| !is_pageable(place)) {
-        Some(place) => {
-            place.region.check()?;
-            memory.extend([place.region.clone()]);
-            Ok(place.region.address())
-        }
+        Some(place) => Ok(memory(&place.region)?),
         None if value.is_nil() => Ok(0),
         None if magnus::Integer::from_value(value).is_some() => integer(value, "an address"),
         None => Err(wrong_type(value, "a device array, a CUDevicePtr, a pinned Buffer, an address or nil")),
     }
 }
 
+impl Field {
+    /// The commonest kinds are written here, which spares a launch a call for each.
+    #[inline(always)]
+    fn encode(&self, value: Value, of_struct: &mut [u8], memory: &mut impl Locate) -> Result<()> {
+        let bytes = &mut of_struct[self.bytes.clone()];
+        let encoded = match *self.layout {
+            Layout::Scalar(scalar) => element_type::encode(scalar, value).map(|bits| sgc_element::store(bytes, bits)),
+            Layout::Pointer => address(value, memory).map(|bits| sgc_element::store(bytes, bits)),
+            _ => self.layout.encode(value, bytes, memory),
+        };
+        Ok(encoded.map_err(|Error(error)| error.reword(|why| format!("field {}: {why}", self.key)))?)
+    }
+}
+
 impl Members {
-    fn encode(&self, value: Value, bytes: &mut [u8], memory: &mut impl Extend<Region>) -> Result<()> {
-        let (hash, own) =
-            (RHash::from_value(value), RStruct::from_value(value).filter(|_| value.is_kind_of(self.class)));
-        if let Some(hash) = hash.filter(|hash| hash.len() != self.fields.len()) {
+    fn encode(&self, value: Value, bytes: &mut [u8], memory: &mut impl Locate) -> Result<()> {
+        if let Some(own) = RStruct::from_value(value).filter(|_| value.is_kind_of(self.class)) {
+            return self
+                .fields
+                .iter()
+                .zip(raw::members(own))
+                .try_for_each(|(field, it)| field.encode(it, bytes, memory));
+        }
+        let Some(hash) = RHash::from_value(value) else {
+            return Err(wrong_type(value, &format!("a {} or a Hash of its fields", self.class.inspect())));
+        };
+        if hash.len() != self.fields.len() {
             self.check_keys(hash)?;
         }
-        for (index, field) in self.fields.iter().enumerate() {
-            let part = match (hash, own) {
-                (Some(hash), _) => {
-                    hash.get(field.key).map_or_else(|| self.check_keys(hash).map(|()| raw::nil()), Ok)?
-                }
-                (_, Some(own)) => own.aref(index)?,
-                _ => return Err(wrong_type(value, &format!("a {} or a Hash of its fields", self.class.inspect()))),
-            };
-            let encoded = field.layout.encode(part, &mut bytes[field.offset..][..field.layout.size()], memory);
-            encoded.map_err(|Error(error)| error.reword(|why| format!("field {}: {why}", field.key)))?;
-        }
-        Ok(())
+        self.fields.iter().try_for_each(|field| {
+            let part = hash.get(field.key).map_or_else(|| self.check_keys(hash).map(|()| raw::nil()), Ok)?;
+            field.encode(part, bytes, memory)
+        })
     }
 
     #[cold]
@@ -234,9 +252,9 @@ fn field_layout(ty: Value) -> Result<&'static Layout> {
 fn define(class: RClass, size: usize, alignment: usize, fields: Value) -> Result<()> {
     let field = |row: Value| {
         let [key, offset, ty] = [0, 1, 2].map(|index| RArray::from_ruby(row).map(|row| raw::element(row, index)));
-        let (key, offset, layout) = (key?, integer(offset?, "an offset")?, field_layout(ty?)?);
+        let (key, offset, layout) = (key?, integer::<usize>(offset?, "an offset")?, field_layout(ty?)?);
         vm().gc_register_mark_object(key);
-        Ok(Field { key, offset, layout })
+        Ok(Field { key, bytes: offset..offset + layout.size(), layout })
     };
     let members = Box::leak(Box::new(Members { class, size, alignment, fields: list(fields, field)? }));
     vm().gc_register_mark_object(class);

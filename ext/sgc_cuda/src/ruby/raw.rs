@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_int, c_void};
 use std::time::Duration;
 
 use magnus::rb_sys::{AsRawValue, FromRawValue, protect};
-use magnus::{IntoValue, RArray, RHash, Value};
+use magnus::{IntoValue, RArray, RHash, RStruct, Value};
 use rb_sys::{ID, VALUE};
 
 use super::{Guarded, method};
@@ -172,6 +172,13 @@ pub fn ensure(body: impl FnOnce() -> Result<Value>, clean_up: impl FnOnce() -> R
 #[inline(always)]
 pub fn element(array: RArray, index: usize) -> Value {
     peek_array(array, |values| values.get(index).copied().unwrap_or_else(nil))
+}
+
+/// Each is read when it is asked for.
+#[inline(always)]
+pub fn members(of: RStruct) -> impl Iterator<Item = Value> {
+    // SAFETY: it is a Struct, whose size never changes, and with an index in range nothing raises.
+    (0..of.size()).map(move |index| value(unsafe { rb_sys::rb_struct_aref(of.as_raw(), (index as VALUE) << 1 | 1) }))
 }
 
 pub fn array_with_room(capacity: u64) -> Result<Value> {
