@@ -90,8 +90,8 @@ module SGC
 
       # @example
       #   SGC::CU.libraries[:nvrtc] # => { version: "13.0", path: "/usr/local/cuda/lib64/libnvrtc.so.13" }
-      # @return [Hash{Symbol => Hash, nil}] the `:version` and `:path` of `:driver`, `:runtime`, `:nvrtc`, `:cublas`,
-      #   `:cusparse`, `:cufft`, `:cupti`, `:nvtx`, `:nvml`, `:nccl` and `:magma`, or nil for each that is not installed
+      # @return [Hash{Symbol => Hash, nil}] the `:version` and `:path` of `:driver`, `:runtime`, `:nvrtc`, `:nvjitlink`,
+      #   `:cublas`, `:cusparse`, `:cufft`, `:cupti`, `:nvtx`, `:nvml`, `:nccl` and `:magma`, or nil if it is missing
       def libraries
         native_libraries.to_h { |name, version, path| [name.to_sym, version && { version:, path: }] }
       end

@@ -4,7 +4,7 @@ RSpec.describe "SGC::CU.libraries" do
   let(:libraries) { SGC::CU.libraries }
 
   it "gives each library's version and path, or nil" do
-    expect(libraries.keys).to eq(%i[driver runtime nvrtc cublas cusparse cufft cupti nvtx nvml nccl magma])
+    expect(libraries.keys).to eq(%i[driver runtime nvrtc nvjitlink cublas cusparse cufft cupti nvtx nvml nccl magma])
     expect(libraries.except(:driver, :nvtx).compact.values)
       .to all(match(version: /\A\d+\.\d+/, path: satisfy { |path| File.file?(path) }))
     expect(libraries[:nvtx]).to be_nil.or match(version: /\A[23]\z/, path: satisfy { |path| File.file?(path) })

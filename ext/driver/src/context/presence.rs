@@ -30,6 +30,7 @@ pub fn libraries(runtime: &crate::Runtime) -> Result<Vec<(&'static str, Installe
         let components = [
             ("runtime", Component::Runtime),
             ("nvrtc", Component::Nvrtc),
+            ("nvjitlink", Component::JitLink),
             ("cublas", Component::Blas),
             ("cusparse", Component::Sparse),
             ("cufft", Component::Fft),

@@ -8,7 +8,7 @@ module SGC
         Check = Struct.new(:label, :call, :required, :needs, :remedy, keyword_init: true)
 
         OPTIONAL_LIBRARIES = {
-          "cuBLAS" => :cublas, "cuSPARSE" => :cusparse, "cuFFT" => :cufft,
+          "nvJitLink" => :nvjitlink, "cuBLAS" => :cublas, "cuSPARSE" => :cusparse, "cuFFT" => :cufft,
           "CUPTI" => :cupti, "NVTX" => :nvtx, "NVML" => :nvml, "NCCL" => :nccl, "CUDA runtime" => :runtime,
           "MAGMA" => :magma
         }.freeze

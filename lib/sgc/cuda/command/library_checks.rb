@@ -23,7 +23,7 @@ module SGC
 
           def nccl = installed_or_simulated(:nccl)
 
-          %i[nvtx runtime magma].each { |key| define_method(key) { installed(key) } }
+          %i[nvjitlink nvtx runtime magma].each { |key| define_method(key) { installed(key) } }
 
           private
 
