@@ -7,7 +7,7 @@ module Bench
   class Ecosystem
     include Words
 
-    def trials = [*profiling, all_reduce("16 MiB", 16 * MIB, 10), all_reduce("4 B", 4, 200), embedding]
+    def trials = [*profiling, all_reduce("16 MiB", 16 * MIB, 10), all_reduce("4 B", 4, 20), embedding]
 
     private
 

@@ -77,6 +77,13 @@ RSpec.describe "CUTexture", :nvrtc do
     expect { graph.launch }.to raise_error(CUInvalidHandleError, /texture has been destroyed/)
   end
 
+  it "cannot be written in the body of a loop" do
+    texture = CUTexture.new(ramp)
+
+    expect { CUGraph.capture { CUGraph.if(ramp) { texture.write(ramp) } } }
+      .to raise_error(CUStreamCaptureUnsupportedError, /write to a texture in the body/)
+  end
+
   it "names the rule that is broken" do
     expect { CUTexture.new(CUDeviceArray.new(:double, 4)) }.to raise_error(TypeError, /not double/)
     expect { CUTexture.new(CUDeviceArray.new(:int, 4), filter: :linear) }.to raise_error(ArgumentError, /8 or 16 bits/)

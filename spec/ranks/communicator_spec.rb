@@ -41,6 +41,14 @@ RSpec.describe "CUCommunicator", :nccl do
       expect(world.all_reduce(data).to_a).to eq([1, 2, 3, 4])
     end
 
+    it "refuses a call in the body of a loop, and goes on" do
+      flag = data
+
+      expect { CUGraph.capture { CUGraph.if(flag) { world.all_reduce(flag) } } }
+        .to raise_error(CUStreamCaptureUnsupportedError, /a communicator in the body of a while or an if/)
+      expect(world.all_reduce(data).to_a).to eq([1, 2, 3, 4])
+    end
+
     it "queues nothing of a group that raises" do
       into = CUDeviceArray.zeros(:int, 4)
 

@@ -107,6 +107,31 @@ RSpec.describe "CUTensor#matmul" do
     expect(mixed.to_a).to eq(product(expected, keys.transpose(1, 0, 2).to_a))
   end
 
+  it "is recorded in a loop's body and in an embedded graph, though cuBLAS wants a workspace" do
+    wide = CUDeviceArray.fill(:half, 16 * 8192, 0.5).reshape(16, 8192)
+    results = Array.new(2) { wide.matmul(wide.transpose, into: CUTensor.new(:float, [16, 16])).fill(0) }
+    flag = CUDeviceArray.fill(:int, 1, 1)
+    child = CUGraph.capture { wide.matmul(wide.transpose, into: results.first) }
+    CUGraph.capture do
+      child.launch
+      CUGraph.while(flag) { wide.matmul(wide.transpose, into: results.last) && flag.fill(0) }
+    end.launch
+
+    expect(results.map { _1.flatten.uniq }).to eq([[2048], [2048]])
+  end
+
+  it "gives a graph's products one workspace, which goes with the graph", :simulated do
+    result = square.matmul(square)
+    used = -> { CUContext.synchronize.then { CUMemoryPool.default.stats[:used] } }
+    GC.start
+    before = used.call
+    graph = CUGraph.capture { 20.times { square.matmul(square, into: result) } }
+
+    expect(used.call - before).to be_between(1, 1 << 20)
+    graph.destroy
+    expect(used.call).to be <= before
+  end
+
   it "queues on the current stream" do
     square.matmul(square).to_a
     CUStream.create(:NON_BLOCKING) do |stream|

@@ -200,6 +200,7 @@ impl Texture {
         let touches = [from.touch(User::Array.reads()), self.contents.touch(User::Array.writes())];
         let timeline = Queues::timeline(context, stream);
         timeline.check_is_of(&context.core, "texture")?;
+        timeline.refuse_body("write to a texture")?;
         // SAFETY: the source and the array are alive and of this size, and their release waits for this work.
         let queue = |stream| unsafe { api::cuMemcpy3DAsync_v2(&copy, stream) }.to("write to a texture");
         timeline.submit(&Work::step(&"write to a texture", &touches), queue).map(drop)

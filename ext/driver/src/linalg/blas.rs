@@ -26,6 +26,7 @@ pub(super) mod api {
         fn cublasCreate_v2(handle: *mut cublasHandle_t);
         fn cublasDestroy_v2(handle: cublasHandle_t);
         fn cublasSetStream_v2(handle: cublasHandle_t, stream: cudaStream_t);
+        fn cublasSetWorkspace_v2(handle: cublasHandle_t, workspace: *mut c_void, bytes: usize);
         fn cublasSetPointerMode_v2(handle: cublasHandle_t, mode: u32);
         fn cublasAxpyEx_64(
             handle: cublasHandle_t, n: i64, alpha: *const c_void, alpha_type: u32, x: *const c_void, x_type: u32,
@@ -94,6 +95,10 @@ pub struct Product {
     pub transpose_a: bool,
     pub transpose_b: bool,
 }
+
+/// Each graph has a workspace of its own, so small products get less than the 32 MiB that cuBLAS asks for on Hopper.
+const LEAST_WORKSPACE: u64 = 1 << 20;
+const MOST_WORKSPACE: u64 = 32 << 20;
 
 pub struct Blas(pub Bound);
 
@@ -203,6 +208,31 @@ impl Blas {
         Ok(element.decode(result.read_scalar(0, size, Some(stream))?).to_f64())
     }
 
+    /// In a capture cuBLAS would get its workspace from allocation nodes, which no body or embedded graph may have. So it
+    /// is given one, which lasts until the handle is bound to its own stream again.
+    pub(super) fn submit_product(
+        &self,
+        label: &str,
+        factors: [&Vector; 2],
+        result: &Region,
+        other: Option<&Stream>,
+        call: impl FnOnce(*mut c_void) -> Result<(), Failure>,
+    ) -> Result<()> {
+        let stream = other.unwrap_or(self.0.stream());
+        if !stream.is_capturing() {
+            return self.0.submit(label, &factors, &[result], other, call);
+        }
+        let operands = factors.iter().map(|it| it.region.remaining()).sum::<u64>() + result.remaining();
+        let bytes = (4 * operands).clamp(LEAST_WORKSPACE, MOST_WORKSPACE).next_power_of_two();
+        let workspace = Region::for_step(self.0.stream().context(), bytes, stream)?;
+        let queued = self.0.submit(label, &factors, &[result, &workspace], other, |handle| {
+            // SAFETY: the handle is alive, and the graph keeps the memory, which is aligned as every allocation is.
+            unsafe { api::cublasSetWorkspace_v2(handle.cast(), workspace.address() as _, bytes as usize) }?;
+            call(handle)
+        });
+        queued.and(workspace.free())
+    }
+
     pub fn gemv(&self, [a, x, y]: [&Vector; 3], product: &Product, capture: Option<&Stream>) -> Result<()> {
         let Product { m, n, transpose_a, .. } = *product;
         let ((inner, of_x), (outer, of_y)) = if transpose_a { ((m, "m"), (n, "n")) } else { ((n, "n"), (m, "m")) };
@@ -235,7 +265,7 @@ impl Blas {
             };
         }
         // SAFETY: the arrays have the sizes and the type that the call reads and writes.
-        self.0.submit("gemv", &[a, x], &[&y.region], capture, |handle| unsafe {
+        self.submit_product("gemv", [a, x], &y.region, capture, |handle| unsafe {
             if a.element == Scalar::Double {
                 call!(cublasDgemv_v2_64, handle)
             } else {
@@ -258,6 +288,6 @@ impl Blas {
         let matrices = [matrix(a, transpose_a, m, k), matrix(b, transpose_b, k, n), matrix(c, false, m, n)];
         let gemm = Gemm { matrices, m, n, k, alpha: a.factor(product.alpha)?, beta: a.factor(product.beta)?, count: 1 };
         // SAFETY: the arrays have the sizes and the type that the call reads and writes.
-        self.0.submit("gemm", &[a, b], &[&c.region], capture, |handle| unsafe { gemm.call(handle) })
+        self.submit_product("gemm", [a, b], &c.region, capture, |handle| unsafe { gemm.call(handle) })
     }
 }

@@ -127,6 +127,6 @@ fn multiply(blas: &Blas, tensors @ [a, b, c]: [&Strided; 3], stream: Option<&Str
             rest /= size;
         }
         // SAFETY: every element of the three lies within its tensor's region, as `Strided::new` has checked.
-        blas.0.submit("matmul", &inputs.each_ref(), &[&c.region], stream, |handle| unsafe { part.call(handle) })
+        blas.submit_product("matmul", inputs.each_ref(), &c.region, stream, |handle| unsafe { part.call(handle) })
     })
 }

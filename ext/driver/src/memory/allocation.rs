@@ -133,6 +133,8 @@ pub(super) fn on_device(
     obtain(context, bytes, allocator, timeline)
 }
 
+const FROM_DEFAULT_POOL: usize = 0;
+
 #[cold]
 fn in_capture(
     context: &Rc<Context>,
@@ -143,7 +145,7 @@ fn in_capture(
     timeline.check_is_of(&context.core, "new array")?;
     let allocate = || obtain(context, bytes, allocator, heap::stream_for_captures(context)?);
     let source = match allocator {
-        Allocator::Default => 0,
+        Allocator::Default => FROM_DEFAULT_POOL,
         Allocator::Plain => 1,
         Allocator::Managed => 2,
         Allocator::Pool(pool) => Rc::as_ptr(pool) as usize,
@@ -152,6 +154,13 @@ fn in_capture(
         }
     };
     if bytes == 0 { allocate() } else { timeline.record_allocation((bytes, source), allocate) }
+}
+
+/// Memory for one step of a capture.
+pub(super) fn for_step(context: &Rc<Context>, bytes: u64, timeline: &Timeline) -> Result<Rc<Resource>> {
+    timeline.check_is_of(&context.core, "library handle")?;
+    let allocate = || obtain(context, bytes, &Allocator::Default, heap::stream_for_captures(context)?);
+    timeline.take_scratch((bytes, FROM_DEFAULT_POOL), allocate)
 }
 
 #[inline]

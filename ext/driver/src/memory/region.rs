@@ -45,6 +45,11 @@ impl Region {
         allocation::on_device(context, bytes, allocator, stream).map(|memory| Self::whole(memory, bytes, true))
     }
 
+    /// Memory for the next step of a capturing stream. Once it is freed, it serves later steps and then the graph.
+    pub(crate) fn for_step(context: &Rc<Context>, bytes: u64, stream: &Stream) -> Result<Self> {
+        allocation::for_step(context, bytes, &stream.timeline).map(|memory| Self::whole(memory, bytes, true))
+    }
+
     pub fn pageable(runtime: &'static Runtime, bytes: u64) -> Result<Self> {
         allocation::pageable(runtime, bytes).map(|memory| Self::whole(memory, bytes, false))
     }

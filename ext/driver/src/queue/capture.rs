@@ -211,6 +211,14 @@ impl Timeline {
         self.recording.borrow().as_ref().is_some_and(|capture| capture.serial == self.serial)
     }
 
+    /// For work whose nodes the driver allows in a graph, but not in a body.
+    pub(crate) fn refuse_body(&self, action: &str) -> Result<()> {
+        if self.capture().is_some_and(|capture| capture.nesting.is_some()) {
+            fail!(code::STREAM_CAPTURE_UNSUPPORTED, "cannot {action} in the body of a while or an if");
+        }
+        Ok(())
+    }
+
     #[inline]
     pub(super) fn refuse_capture(&self, action: &str) -> Result<()> {
         self.core.runtime().forbid_in_capture(action)?;

@@ -146,10 +146,10 @@ impl Timeline {
         self.open_capture()
     }
 
-    /// An array's memory on a capturing stream: that of one which was freed in the capture, or else what `allocate` gives.
-    pub fn record_allocation(
-        self: &Rc<Self>,
-        request @ (bytes, _): Request,
+    /// Memory on a capturing stream: that of an array which was freed in the capture, or else what `allocate` gives.
+    pub fn take_scratch(
+        &self,
+        request: Request,
         allocate: impl FnOnce() -> Result<Rc<Resource>>,
     ) -> Result<Rc<Resource>> {
         self.core.await_turn(None)?;
@@ -158,14 +158,23 @@ impl Timeline {
             let Recording { scratch, branches, .. } = &mut *capture.recording.borrow_mut();
             scratch.reuse(request, |freed| branches.has_passed(self.serial, freed))
         };
-        let is_new = reused.is_none();
-        let resource = reused.map_or_else(allocate, Ok)?;
-        let (label, touches) = (format_args!("allocate\n{bytes} bytes"), [scratch::whole(resource.clone(), bytes)]);
-        self.submit(&Work::step(&label, &touches).weightless(), |_| Ok(()))?;
-        if is_new {
-            self.open_capture()?.recording.borrow_mut().scratch.add(request, &resource);
+        if let Some(resource) = reused {
+            return Ok(resource);
         }
+        let resource = allocate()?;
+        self.open_capture()?.recording.borrow_mut().scratch.add(request, &resource);
         Ok(resource)
+    }
+
+    /// The same for an array, whose allocation is a step that its uses on other streams come after.
+    pub fn record_allocation(
+        self: &Rc<Self>,
+        request @ (bytes, _): Request,
+        allocate: impl FnOnce() -> Result<Rc<Resource>>,
+    ) -> Result<Rc<Resource>> {
+        let resource = self.take_scratch(request, allocate)?;
+        let (label, touches) = (format_args!("allocate\n{bytes} bytes"), [scratch::whole(resource.clone(), bytes)]);
+        self.submit(&Work::step(&label, &touches).weightless(), |_| Ok(())).map(|_| resource)
     }
 
     /// Puts this stream's later work after a point in a capture, and so draws it into that.

@@ -93,6 +93,8 @@ impl Call {
         let Communicator { rank, size, ref context, .. } = *self.communicator;
         self.communicator.check()?;
         self.timeline().check_is_of(&context.core, "communicator")?;
+        // NCCL records events and host functions too.
+        self.timeline().refuse_body("use a communicator")?;
         [&self.input, &self.output].into_iter().try_for_each(|it| it.resource.check_reachable(context))?;
         use Operation::*;
         if let Reduce(_, other) | Broadcast(other) | Send(other) | Receive(other) = self.operation

@@ -20,6 +20,23 @@ pub fn set_pointer_mode(handle: Handle, mode: u32) -> Status {
     Ok(())
 }
 
+pub fn set_workspace(handle: Handle, address: usize, bytes: usize) -> Status {
+    require(address.is_multiple_of(256), INVALID_VALUE)?;
+    initialized()?.libraries.sessions.get_mut(handle)?.workspace = Some((address, bytes));
+    Ok(())
+}
+
+/// The start of a matrix product, and its workspace. Without one, cuBLAS may add allocation nodes to a capture, which the
+/// simulated graphs do not have.
+fn on_matrices(handle: Handle) -> Status<(Call, Option<Operand>)> {
+    let mut call = Call::on(handle)?;
+    require(call.workspace.is_some() || call.target.capture.is_none(), NOT_SUPPORTED)?;
+    let given = call.workspace;
+    let whole = |(address, bytes)| call.output(address, Shape::vector(Scalar::UInt8, bytes as i64, 1)?);
+    let workspace = given.map(whole).transpose()?;
+    Ok((call, workspace))
+}
+
 /// An address, a `cudaDataType_t` and a step.
 type Vector = (usize, u32, i64);
 /// A pointer to one number, and its `cudaDataType_t`.
@@ -132,7 +149,7 @@ pub fn gemv<const SIZE: usize>(
     y: usize,
     y_step: i64,
 ) -> Status {
-    let mut call = Call::on(handle)?;
+    let (mut call, workspace) = on_matrices(handle)?;
     let element = if SIZE == 8 { Scalar::Double } else { Scalar::Float };
     let transposed = is_transposed(operation)?;
     let (outer, inner) = if transposed { (n, m) } else { (m, n) };
@@ -142,6 +159,7 @@ pub fn gemv<const SIZE: usize>(
         left: (call.input(a, Shape::matrix(element, m, n, a_pitch)?)?, transposed),
         right: (call.input(x, Shape::vector(element, inner, x_step)?)?, true),
         sum: call.output(y, Shape::vector(element, outer, y_step)?)?,
+        workspace,
     };
     // Unlike gemm, it leaves the result unscaled when there is nothing to add.
     if inner > 0 {
@@ -158,7 +176,7 @@ pub fn gemm(
     [a, b, c]: [Matrices; 3],
     precision: u32,
 ) -> Status {
-    let mut call = Call::on(handle)?;
+    let (mut call, workspace) = on_matrices(handle)?;
     let (element, result) = (real(a.1)?, real(c.1)?);
     let (factors, expected) = match element {
         Scalar::Double => (Scalar::Double, CUBLAS_COMPUTE_64F),
@@ -179,7 +197,7 @@ pub fn gemm(
         };
         let (left, right, (address, shape)) =
             (side(a, a_operation, m, k)?, side(b, b_operation, k, n)?, locate(c, m, n)?);
-        Ok(Product { alpha, beta, left, right, sum: call.output(address, shape)? })
+        Ok(Product { alpha, beta, left, right, sum: call.output(address, shape)?, workspace })
     };
     let products = (0..count(products)?).map(product).collect::<Status<Vec<_>>>()?;
     call.submit(move |memory| products.iter().try_for_each(|product| product.run(memory)));
@@ -201,10 +219,12 @@ struct Product {
     left: Side,
     right: Side,
     sum: Operand,
+    workspace: Option<Operand>,
 }
 
 impl Product {
     fn run(&self, memory: &mut AddressSpace) -> Result<(), Stopped> {
+        self.workspace.map(|it| it.open(memory)).transpose()?;
         let (alpha, beta, sum) = (self.alpha.get(memory)?, self.beta.get(memory)?, self.sum.open(memory)?);
         let mut products = vec![0.0; sum.shape.len()];
         if alpha != 0.0 && !products.is_empty() {

@@ -47,6 +47,7 @@ entry_points! {
         cublasCreate_v2(handle: Out<Handle>) => super::create;
         cublasDestroy_v2(handle: Handle) => super::destroy;
         cublasSetStream_v2(handle: Handle, stream: Handle) => super::set_stream;
+        cublasSetWorkspace_v2(handle: Handle, workspace: usize, bytes: usize) => blas::set_workspace;
         cublasSetPointerMode_v2(handle: Handle, mode: u32) => blas::set_pointer_mode;
         cublasAxpyEx_64(
             handle: Handle, n: i64, alpha: Word, alpha_type: u32, x: usize, x_type: u32, x_step: i64, y: usize,

@@ -32,6 +32,8 @@ struct Session {
     stream: Handle,
     /// Whether factors and results are in device memory.
     device_pointers: bool,
+    /// Its address and size, if the program has given cuBLAS one since it last set the stream.
+    workspace: Option<(usize, usize)>,
 }
 
 pub struct Libraries {
@@ -79,14 +81,15 @@ struct Call {
     machine: Locked,
     target: Target,
     device_pointers: bool,
+    workspace: Option<(usize, usize)>,
 }
 
 impl Call {
     fn on(handle: Handle) -> Status<Self> {
         let mut machine = initialized()?;
-        let Session { stream, device_pointers } = *machine.libraries.sessions.get(handle)?;
+        let Session { stream, device_pointers, workspace } = *machine.libraries.sessions.get(handle)?;
         let target = machine.target(stream)?;
-        Ok(Self { machine, target, device_pointers })
+        Ok(Self { machine, target, device_pointers, workspace })
     }
 
     fn submit(
@@ -110,6 +113,8 @@ fn destroy(handle: Handle) -> Status {
 }
 
 fn set_stream(handle: Handle, stream: Handle) -> Status {
-    initialized()?.libraries.sessions.get_mut(handle)?.stream = stream;
+    let mut machine = initialized()?;
+    let session = machine.libraries.sessions.get_mut(handle)?;
+    (session.stream, session.workspace) = (stream, None);
     Ok(())
 }
