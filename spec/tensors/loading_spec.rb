@@ -90,7 +90,7 @@ RSpec.describe "Loading tensors" do
 
     it "is refused before anything is allocated, if it is safetensors" do
       { ["F32", [2], [4, 12]] => "it is truncated", ["F32", [2], [4, 8]] => "its header disagrees",
-        ["U8", [6], [2, 8]] => "its data starts at byte 2", ["F8_E4M3", [4], [4, 8]] => "it holds F8_E4M3",
+        ["U8", [6], [2, 8]] => "its data starts at byte 2", ["F8_E8M0", [4], [4, 8]] => "it holds F8_E8M0",
         ["U8", [2**63, 2], [4, 4]] => "its header disagrees", ["X", [4], [4, 8]] => "its header is damaged" }
         .each do |bad, cause|
         expect { CUTensor.load_all(safetensors({ good: ["F32", [], [0, 4]], bad: }, "12345678")) }

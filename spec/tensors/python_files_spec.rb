@@ -75,16 +75,38 @@ RSpec.describe "Tensor files, beside the Python packages" do
     expect([metadata, brain]).to eq([{ "by" => "\"Ruby\"\n" }, %w[BF16 803f00c0]])
   end
 
+  it "exchanges complex numbers and 8-bit floats" do
+    python(<<~PYTHON, chdir: folder)
+      waves = np.array([[1 + 2j, 3], [-4j, 0.5]])
+      np.savez("waves", narrow=waves.astype(">c8", order="F"), wide=waves)
+    PYTHON
+    loaded = CUTensor.load_all(path("waves.npz"))
+    rows = [[1 + 2i, 3], [-4i, 0.5]]
+    small = %i[float8_e4m3 float8_e5m2].to_h { [_1.name, CUTensor.from(_1, [1, -2])] }
+    CUTensor.save_all(path("again.npz"), loaded.transform_values(&:transpose))
+    CUTensor.save_all(path("small.safetensors"), small)
+    CUTensor.save_all(path("narrow.safetensors"), loaded.slice("narrow"))
+
+    expect(contents(loaded)).to eq("narrow" => [:complex64, rows], "wide" => [:complex128, rows])
+    expect(%w[small narrow].map { CUTensor.load_all(path("#{_1}.safetensors")) }).to eq([small, loaded.slice("narrow")])
+    seen = python(<<~PYTHON, chdir: folder)
+      small = sorted(safetensors.deserialize(open("small.safetensors", "rb").read()))
+      print(json.dumps([[[it.dtype.name, f"{it[0, 1].imag:g}j"] for it in np.load("again.npz").values()],
+                        [[it["dtype"], it["data"].hex()] for _, it in small]]))
+    PYTHON
+    expect(seen).to eq([[%w[complex64 -4j], %w[complex128 -4j]], [%w[F8_E4M3 38c0], %w[F8_E5M2 3cc0]]])
+  end
+
   it "refuses pickles and other types by name, unless they are left out" do
     python(<<~PYTHON, chdir: folder)
       np.save("objects", np.array([{}], object))
       np.save("records", np.zeros(2, [("x", "f4"), ("y", "i2")]))
-      np.savez("mixed", fine=np.ones(1), waves=np.ones(1, "c8"), words=np.array(["a"]), days=np.zeros(1, "M8[D]"))
+      np.savez("mixed", fine=np.ones(1), bytes=np.ones(1, "S2"), words=np.array(["a"]), days=np.zeros(1, "M8[D]"))
     PYTHON
 
     expect { CUTensor.load(path("objects.npy")) }.to raise_error(CUFileFormatError, /objects.npy: .* pickled/)
     expect { CUTensor.load(path("records.npy")) }.to raise_error(CUFileFormatError, /records, an element type/)
-    { waves: "<c8", words: "<U1", days: "<M8[D]" }.each do |only, code|
+    { bytes: "|S2", words: "<U1", days: "<M8[D]" }.each do |only, code|
       expect { CUTensor.load_all(path("mixed.npz"), only:) }
         .to raise_error(CUFileFormatError, including("tensor \"#{only}\": it holds NumPy's '#{code}'"))
     end

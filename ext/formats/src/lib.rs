@@ -5,6 +5,7 @@
 
 mod catalog;
 mod cursor;
+mod element;
 mod npy;
 mod npz;
 mod reader;
@@ -12,8 +13,8 @@ mod safetensors;
 mod writer;
 
 pub use catalog::{Catalog, Entry, Format, Stored};
+pub use element::Element;
 pub use reader::Reader;
-use sgc_element::Scalar;
 pub use writer::Writer;
 
 #[derive(Debug, thiserror::Error)]
@@ -57,7 +58,7 @@ use invalid;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tensor {
-    pub element: Scalar,
+    pub element: Element,
     pub shape: Vec<u64>,
 }
 
@@ -65,7 +66,7 @@ impl Tensor {
     /// As in NumPy.
     const MOST_DIMENSIONS: usize = 64;
 
-    fn checked(element: Scalar, shape: Vec<u64>) -> Result<Self> {
+    fn checked(element: Element, shape: Vec<u64>) -> Result<Self> {
         if shape.len() > Self::MOST_DIMENSIONS {
             invalid!("it has {} dimensions; the limit is {}", shape.len(), Self::MOST_DIMENSIONS);
         }

@@ -7,6 +7,7 @@ use sgc_element::Scalar;
 
 use crate::catalog::check_length;
 use crate::cursor::at_most;
+use crate::element::Element::{self, Complex, Plain};
 use crate::{Result, Stored, Tensor, invalid};
 
 pub(crate) const SIGNATURE: &[u8] = b"\x93NUMPY";
@@ -15,19 +16,21 @@ const LONGEST_HEADER: u64 = 10_000;
 /// Only records need more, and the parser's time doubles with each that is nested.
 const MOST_BRACKETS: usize = 6;
 const RECORDS: &str = "it holds records, an element type that sgc-cuda lacks; save each field by itself";
-const TYPES: [(&str, Scalar); 12] = [
-    ("b1", Scalar::Bool),
-    ("i1", Scalar::Int8),
-    ("u1", Scalar::UInt8),
-    ("i2", Scalar::Int16),
-    ("u2", Scalar::UInt16),
-    ("i4", Scalar::Int32),
-    ("u4", Scalar::UInt32),
-    ("i8", Scalar::Int64),
-    ("u8", Scalar::UInt64),
-    ("f2", Scalar::Half),
-    ("f4", Scalar::Float),
-    ("f8", Scalar::Double),
+const TYPES: [(&str, Element); 14] = [
+    ("b1", Plain(Scalar::Bool)),
+    ("i1", Plain(Scalar::Int8)),
+    ("u1", Plain(Scalar::UInt8)),
+    ("i2", Plain(Scalar::Int16)),
+    ("u2", Plain(Scalar::UInt16)),
+    ("i4", Plain(Scalar::Int32)),
+    ("u4", Plain(Scalar::UInt32)),
+    ("i8", Plain(Scalar::Int64)),
+    ("u8", Plain(Scalar::UInt64)),
+    ("f2", Plain(Scalar::Half)),
+    ("f4", Plain(Scalar::Float)),
+    ("f8", Plain(Scalar::Double)),
+    ("c8", Complex(Scalar::Float)),
+    ("c16", Complex(Scalar::Double)),
 ];
 
 /// Of an array that takes `size` bytes in all.

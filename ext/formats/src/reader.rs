@@ -28,7 +28,7 @@ impl Reader {
         let mut bytes = vec![0; length];
         self.fill(skip, &mut bytes).map_err(|error| error.of(&self.name))?;
         if self.stored.is_big_endian {
-            bytes.chunks_exact_mut(self.stored.tensor.element.size()).for_each(<[u8]>::reverse);
+            bytes.chunks_exact_mut(self.stored.tensor.element.part_size()).for_each(<[u8]>::reverse);
         }
         Ok(bytes)
     }

@@ -6,29 +6,33 @@ use std::io::Read;
 use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 use serde_json::Value;
-use sgc_element::Scalar;
+use sgc_element::{Float8, Scalar};
 
 use crate::catalog::check_length;
 use crate::cursor::at_most;
+use crate::element::Element::{self, Complex, Plain};
 use crate::{Entry, Error, Result, Stored, Tensor, invalid};
 
 /// The format's own limit.
 const LONGEST_HEADER: u64 = 100_000_000;
 const METADATA: &str = "__metadata__";
-const TYPES: [(Dtype, Scalar); 13] = [
-    (Dtype::BOOL, Scalar::Bool),
-    (Dtype::I8, Scalar::Int8),
-    (Dtype::U8, Scalar::UInt8),
-    (Dtype::I16, Scalar::Int16),
-    (Dtype::U16, Scalar::UInt16),
-    (Dtype::I32, Scalar::Int32),
-    (Dtype::U32, Scalar::UInt32),
-    (Dtype::I64, Scalar::Int64),
-    (Dtype::U64, Scalar::UInt64),
-    (Dtype::F16, Scalar::Half),
-    (Dtype::BF16, Scalar::BFloat16),
-    (Dtype::F32, Scalar::Float),
-    (Dtype::F64, Scalar::Double),
+const TYPES: [(Dtype, Element); 16] = [
+    (Dtype::BOOL, Plain(Scalar::Bool)),
+    (Dtype::I8, Plain(Scalar::Int8)),
+    (Dtype::U8, Plain(Scalar::UInt8)),
+    (Dtype::I16, Plain(Scalar::Int16)),
+    (Dtype::U16, Plain(Scalar::UInt16)),
+    (Dtype::I32, Plain(Scalar::Int32)),
+    (Dtype::U32, Plain(Scalar::UInt32)),
+    (Dtype::I64, Plain(Scalar::Int64)),
+    (Dtype::U64, Plain(Scalar::UInt64)),
+    (Dtype::F16, Plain(Scalar::Half)),
+    (Dtype::BF16, Plain(Scalar::BFloat16)),
+    (Dtype::F32, Plain(Scalar::Float)),
+    (Dtype::F64, Plain(Scalar::Double)),
+    (Dtype::C64, Complex(Scalar::Float)),
+    (Dtype::F8_E4M3, Element::Float8(Float8::E4M3)),
+    (Dtype::F8_E5M2, Element::Float8(Float8::E5M2)),
 ];
 
 /// In the order of their data.
@@ -93,14 +97,17 @@ pub(crate) fn header(tensors: &[(String, Tensor)], metadata: Option<HashMap<Stri
     }
     let mut end = 0;
     let describe = |(name, tensor): &(String, Tensor)| {
-        let (dtype, _) = TYPES.into_iter().find(|&(_, known)| known == tensor.element).expect("it has every type");
+        let Some((dtype, _)) = TYPES.into_iter().find(|&(_, known)| known == tensor.element) else {
+            invalid!("tensor {name:?}: safetensors has no {}; save it as .npz", tensor.element);
+        };
         let (start, shape) = (end, tensor.shape.iter().map(|&size| size as usize).collect());
         end += tensor.bytes() as usize;
-        (name.clone(), TensorInfo { dtype, shape, data_offsets: (start, end) })
+        Ok((name.clone(), TensorInfo { dtype, shape, data_offsets: (start, end) }))
     };
     let refused = |error: &dyn std::fmt::Display| Error::Invalid(error.to_string());
     let metadata = metadata.filter(|pairs| !pairs.is_empty());
-    let all = Metadata::new(metadata, tensors.iter().map(describe).collect()).map_err(|error| refused(&error))?;
+    let all = Metadata::new(metadata, tensors.iter().map(describe).collect::<Result<_>>()?)
+        .map_err(|error| refused(&error))?;
     let mut text = serde_json::to_vec(&all).map_err(|error| refused(&error))?;
     // Readers that map the file want aligned elements.
     text.resize(text.len().next_multiple_of(8), b' ');

@@ -11,7 +11,7 @@ use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
 use crate::cursor::{Cursor, Writes};
-use crate::{Error, Format, Result, Tensor, invalid, npy, safetensors};
+use crate::{Element, Error, Format, Result, Tensor, invalid, npy, safetensors};
 
 /// ZIP has 16 bits for the length of a name, which ends in ".npy".
 const LONGEST_NAME: usize = u16::MAX as usize - 4;
@@ -124,9 +124,9 @@ fn member((name, tensor): &(String, Tensor)) -> Result<(String, Vec<u8>, u64)> {
 
 fn picture(cursor: Cursor, Tensor { element, shape }: &Tensor) -> Result<png::StreamWriter<'static, Cursor>> {
     let (height, width, color) = match (element, &shape[..]) {
-        (Scalar::UInt8, &[height, width]) => (height, width, ColorType::Grayscale),
-        (Scalar::UInt8, &[height, width, 3]) => (height, width, ColorType::Rgb),
-        (Scalar::UInt8, &[height, width, 4]) => (height, width, ColorType::Rgba),
+        (Element::Plain(Scalar::UInt8), &[height, width]) => (height, width, ColorType::Grayscale),
+        (Element::Plain(Scalar::UInt8), &[height, width, 3]) => (height, width, ColorType::Rgb),
+        (Element::Plain(Scalar::UInt8), &[height, width, 4]) => (height, width, ColorType::Rgba),
         _ => invalid!("a PNG takes uint8 of the shape [h, w], [h, w, 3] or [h, w, 4], not {element} of {shape:?}"),
     };
     if ![height, width].iter().all(|side| (1..=LONGEST_PNG_SIDE).contains(side)) {

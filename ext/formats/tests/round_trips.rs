@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use sgc_element::Scalar;
-use sgc_formats::{Catalog, Error, Format, Reader, Tensor, Writer};
+use sgc_formats::{Catalog, Element, Error, Format, Reader, Tensor, Writer};
 
 type Contents = Vec<(String, Tensor, Vec<u8>)>;
 
@@ -16,7 +16,8 @@ const PIECE: usize = 16;
 fn random_contents(random: &mut Rng, format: Format) -> Contents {
     let count = if format == Format::Npy { 1 } else { random.usize(..4) };
     let tensor = |index| {
-        let element = random.choice([Scalar::Bool, Scalar::Half, Scalar::Int32, Scalar::Double]).unwrap();
+        let plain = [Scalar::Bool, Scalar::Half, Scalar::Int32, Scalar::Double].map(Element::Plain);
+        let element = random.choice([&plain[..], &[Element::Complex(Scalar::Float)]].concat()).unwrap();
         let tensor = Tensor { element, shape: (0..random.usize(..4)).map(|_| random.u64(..5)).collect() };
         let bytes = (0..tensor.bytes()).map(|_| random.u8(..)).collect();
         (if format == Format::Npy { String::new() } else { format!("{index}/\"é\n") }, tensor, bytes)

@@ -11,8 +11,9 @@ use magnus::{RArray, RClass, Value};
 use sgc_driver::{Kind, Transfer};
 use sgc_formats::{Catalog, Format, Reader, Stored, Tensor, Writer};
 
-use super::element_type::ElementType;
-use super::place::{AnyElements, Elements};
+use super::element_type::{Element, ElementType};
+use super::layout::Layout;
+use super::place::AnyElements;
 use crate::convert::{Bytes, FromRuby, list};
 use crate::error::{Result, fail};
 use crate::host::runtime;
@@ -49,6 +50,25 @@ fn on_helper<T: Send + 'static>(work: impl FnOnce() -> sgc_formats::Result<T> + 
     })?)
 }
 
+fn symbol(element: sgc_formats::Element) -> Value {
+    match element {
+        sgc_formats::Element::Plain(scalar) => ElementType::sized(scalar).name.symbol(),
+        sgc_formats::Element::Complex(part) => Layout::Complex(part).to_ruby(),
+        sgc_formats::Element::Float8(kind) => Layout::Float8(kind).to_ruby(),
+    }
+}
+
+fn in_files(element: Element) -> Result<sgc_formats::Element> {
+    match element {
+        Element::Plain(plain) => Ok(sgc_formats::Element::Plain(plain.scalar)),
+        Element::Compound(&Layout::Complex(part)) => Ok(sgc_formats::Element::Complex(part)),
+        Element::Compound(&Layout::Float8(kind)) => Ok(sgc_formats::Element::Float8(kind)),
+        Element::Compound(layout) => {
+            fail!(Type, "a file cannot hold {}; save its bytes with to_binary", layout.to_ruby().inspect())
+        }
+    }
+}
+
 /// A file whose headers have been read.
 struct Input {
     /// `None` once it is closed.
@@ -72,7 +92,7 @@ fn entries(input: Obj<Input>) -> Result<RArray> {
     for entry in &input.catalog.entries {
         match &entry.stored {
             Ok(Stored { tensor, is_column_major, .. }) => {
-                let element = ElementType::sized(tensor.element).name.symbol();
+                let element = symbol(tensor.element);
                 rows.push((&*entry.name, (), element, tensor.shape.clone(), *is_column_major))
             }
             Err(cause) => rows.push((&*entry.name, &**cause)),
@@ -82,7 +102,7 @@ fn entries(input: Obj<Input>) -> Result<RArray> {
 }
 
 /// Fills an array with an entry's bytes from `skip` on. An entry's parts must be asked for in order.
-fn load(input: Obj<Input>, index: usize, skip: u64, to: Elements) -> Result<()> {
+fn load(input: Obj<Input>, index: usize, skip: u64, to: AnyElements) -> Result<()> {
     let (entry, region, stream) = (&input.catalog.entries[index], &to.place.region, scope::stream()?);
     let (Some(file), Ok(stored)) = (input.file.borrow().clone(), &entry.stored) else {
         fail!(Argument, "the tensor cannot be loaded")
@@ -128,7 +148,7 @@ fn open_output(class: RClass, file: Opened, format: String, tensors: Value, meta
         fail!(Argument, "there is no format {format}")
     };
     let tensors = list(tensors, |row| {
-        let (element, shape) = (field::<ElementType>(row, 1)?.scalar, list(field(row, 2)?, u64::from_ruby)?);
+        let (element, shape) = (in_files(field(row, 1)?)?, list(field(row, 2)?, u64::from_ruby)?);
         Ok((field(row, 0)?, Tensor { element, shape }))
     })?;
     let pairs = (!metadata.is_nil()).then(|| list(metadata, |pair| Ok((field(pair, 0)?, field(pair, 1)?))));
