@@ -128,8 +128,9 @@ RSpec.describe "The types in sig/", :rbs, :simulated, skip: Signatures::UNAVAILA
   it "hold for enumerators", :nvrtc do
     all = typed(CUEnumerator).range(0...0, precision: :single, seed: 1)
     call_each(all, %i[map collect select filter reject with_index each_with_index sort sort_by uniq running_sum
-                      min_by max_by minmax_by find_index each to_cuda])
+                      min_by max_by minmax_by find_index find detect each to_cuda])
     typed(all).zip(array)
+    call_each(array.gpu, %i[take include?], 1)
     %i[reduce inject].each { call_each(array.gpu, [_1], :+) }
     call_each(array.gpu, %i[sum mean count min max minmax any? all? none? first tally to_a to_array])
     typed(array.gpu).into(array, wait: true)

@@ -129,11 +129,34 @@ RSpec.describe "CUEnumerator, against Array", :nvrtc do
       expect { all.map(&:to_f).scan { |a, b| (a + b) / 2 }.to_a }.to raise_error(ArgumentError, /associative/)
     end
 
+    it "refuses one that fails only for even numbers, zeros or negative ones" do
+      [proc { |sum, x| x.even? ? sum + x : sum }, proc { |count, x| x.zero? ? count + 1 : count },
+       proc { |count, x| x.negative? ? count + 1 : count }, proc { |sum, x| sum + x.abs }].each do |block|
+        expect { array(:int, [1, 2]).gpu.inject(0, &block) }.to raise_error(ArgumentError, /must be associative/)
+      end
+    end
+
+    it "takes one that divides by zero in the trial" do
+      expect(array(:double, [2, 2, 1]).gpu.reduce { |a, b| 1 / ((1 / a) + (1 / b)) }).to eq(0.5)
+    end
+
     it "raises the block's error" do
       expect { array(:int, [5, 5, 0, 5]).gpu.scan(5) { |a, b| a * b / b }.to_a }.to raise_error(ZeroDivisionError)
     end
 
     def oracle_or(all) = all.is_a?(Array) ? oracle(all) : all
+  end
+
+  it "takes, finds and looks for a value" do
+    expect_like_ruby(:int, *whole) { |all| [all.take(2), all.find { _1 > 1 }, all.include?(2)] }
+  end
+
+  it "says what to do about a method of Array's that it lacks" do
+    all = array(:int, [1]).gpu
+
+    expect { all.group_by(&:odd?) }.to raise_error(NoMethodError, /'group_by' for .*call to_a first/)
+    expect { all.groups }.to raise_error(NoMethodError) { expect(_1.message).not_to include("to_a first") }
+    expect([[all]].flatten.size).to eq(1)
   end
 
   describe "extremes" do

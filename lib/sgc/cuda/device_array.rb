@@ -174,8 +174,8 @@ module SGC
       # @param seed [Integer, nil] for `rand` in the blocks
       # @return [CUEnumerator] whose blocks run on the GPU
       def gpu(precision: :double, seed: nil)
-        return CUEnumerator.__send__(:over, self, precision, seed) unless Internal::FieldType.compound?(type)
-        return CUEnumerator.range(0...size, precision:, seed:).map { |index| self[index] } if type.is_a?(Symbol)
+        return CUEnumerator.__send__(:over, self, precision, seed) if Internal::Native.plain?(self)
+        return CUEnumerator.__send__(:unpacking, self, precision, seed) if type.is_a?(Symbol)
 
         raise TypeError, "an array of structs has no gpu; use CUEnumerator.range(0...a.size).map { a[_1].field }"
       end

@@ -34,7 +34,12 @@ module SGC
       def self.range(range, precision: :double, seed: nil) = new(Enumeration::Origin.range(range, precision, seed))
 
       def self.over(array, precision, seed) = new(Enumeration::Origin.new(array, nil, precision, seed))
-      private_class_method :over
+
+      # A block reads complex numbers and 8-bit floats, which the algorithms do not know.
+      def self.unpacking(array, precision, seed)
+        new(Enumeration::Origin.new(nil, 0...array.size, precision, seed, array)).map { |index| array[index] }
+      end
+      private_class_method :over, :unpacking
 
       # @!visibility private
       def initialize(origin, parent = nil, step = nil, detail = nil, &waiting)
@@ -137,6 +142,13 @@ module SGC
       def steps = [*@parent&.steps, *@step]
 
       private
+
+      def method_missing(name, *) # rubocop:disable Style/MissingRespondToMissing
+        return super if !Array.method_defined?(name) || respond_to?(name, true) || name == :to_ary
+
+        advice = "call to_a first to run it on the CPU, or see docs/enumerable.md for what runs on the GPU"
+        raise NoMethodError.new("undefined method '#{name}' for #{inspect}; #{advice}", name, receiver: self)
+      end
 
       def waiting(name, *arguments, **options)
         step(nil, nil) { |indexed, block| indexed.public_send(name, *arguments, **options, &block) }

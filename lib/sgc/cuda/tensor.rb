@@ -136,7 +136,11 @@ module SGC
 
       # @return [CUDeviceArray] a view of the elements
       # @raise [TypeError] unless it is contiguous
-      def flatten = Native.view(self, type, 0, size)
+      def flatten
+        return Native.view(self, type, 0, size) if contiguous?
+
+        raise TypeError, "the tensor's elements lie apart; call #contiguous first, which copies them into order"
+      end
 
       # @param (see CUDeviceArray#gpu)
       # @return [CUEnumerator] over a contiguous tensor's elements, row by row

@@ -3,8 +3,8 @@
 use magnus::{RArray, Value};
 use sgc_driver::Region;
 
-use super::element_type::ElementType;
-use super::place::{Anywhere, Elements, Place};
+use super::element_type::{Element, ElementType};
+use super::place::{AnyElements, Anywhere, Elements, Place};
 use crate::Namespaces;
 use crate::convert::FromRuby;
 use crate::error::Result;
@@ -48,6 +48,7 @@ pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
     namespaces
         .native
         .function(c"plain_type", |element: ElementType| Ok(ElementType::sized(element.scalar).name.symbol()))
+        .function(c"plain?", |array: AnyElements| Ok(matches!(array.element, Element::Plain(_))))
         .function(c"element_of", element_of)
         .function(c"elements_of", elements_of)
         .function(c"aligned?", are_aligned)

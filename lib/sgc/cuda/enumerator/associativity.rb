@@ -6,13 +6,14 @@ module SGC
       # Tries a block of `reduce` or `scan` on a few numbers in plain Ruby. That proves nothing, but it catches the
       # usual slip, `sum + x * x`, which would otherwise give a wrong answer.
       module Associativity
-        # Positive and rising, since some sound blocks are only associative on such values.
-        SAMPLES = [[2, 3, 7], [5, 11, 19]].freeze
+        # The parts of an Array often have rules of their own, so those get only these.
+        POSITIVE = [[2, 3, 7], [5, 11, 19], [2, 3, 4]].freeze
+        SAMPLES = [*POSITIVE, [1, 0, 0], [1, -2, -3], [3, -4, 1]].freeze
         TOLERANCE = 1e-9
 
         class << self
           def check(block, type)
-            SAMPLES.each do |numbers|
+            (type.is_a?(Array) ? POSITIVE : SAMPLES).each do |numbers|
               a, b, c = numbers.map { |number| sample(type, number) }
               left, right = both_ways(block, a, b, c)
               next if alike?(left, right)
@@ -44,7 +45,7 @@ module SGC
 
           def alike?(left, right)
             [left].flatten.zip([right].flatten).none? do |a, b|
-              (a in Float | Complex) ? (a - b).abs > TOLERANCE * (1 + a.abs) : a != b
+              (a in Float | Complex) ? (a - b).abs > TOLERANCE * (1 + a.abs + b.abs) : a != b
             end
           end
         end

@@ -54,6 +54,22 @@ module SGC
             raise TypeError, "an array of :#{element} cannot hold #{Fields.describe(type)}; #{advice}"
           end
 
+          def check_size(count, target)
+            return if !count || target.size == count
+
+            advice = target.size > count ? "take a view, such as array[0, #{count}]" : "use a larger one, or to_array"
+            raise ArgumentError, "there are #{count} values, but the array has #{target.size} elements; #{advice}"
+          end
+
+          def check_room(count, room)
+            raise IndexError, "there are #{count} values, but into has room for #{room}; use to_array" if count > room
+          end
+
+          def refuse_overlap
+            raise ArgumentError, "into overlaps its input out of step, so elements would be overwritten before they " \
+                                 "are read; use another array, or to_array"
+          end
+
           private
 
           # The block gives the types under the program's own names, for a message.
@@ -73,19 +89,9 @@ module SGC
                                  "#{needed == 1 ? "array" : "arrays"}, not #{given}"
           end
 
-          def check_size(count, target)
-            return if !count || target.size == count
-
-            advice = target.size > count ? "take a view, such as array[0, #{count}]" : "use a larger one, or to_array"
-            raise ArgumentError, "there are #{count} values, but the array has #{target.size} elements; #{advice}"
-          end
-
           # Threads run in no order, so one may only write over the element that it has itself read.
           def check_inputs(pass, target)
-            if Native.overlaps?(target, pass.columns, !pass.plan.filtered)
-              raise ArgumentError, "into overlaps its input out of step, so elements would be overwritten before " \
-                                   "they are read; use another array, or to_array"
-            end
+            refuse_overlap if Native.overlaps?(target, pass.columns, !pass.plan.filtered)
             return unless Native.overlaps?(target, pass.captures, false)
 
             raise ArgumentError, "into overlaps an array that a block uses, so elements could be overwritten before " \

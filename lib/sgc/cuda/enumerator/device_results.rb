@@ -6,13 +6,16 @@ module SGC
       # The methods of a CUEnumerator that leave their result in device memory.
       module DeviceResults
         # With no type, values that no step has changed keep theirs, and so do Floats that come from an array of floats.
-        # Others become `:int64`, `:double` or `:bool`.
+        # Others become `:int64`, `:double`, `:complex128` or `:bool`.
         #
         # @param types [Array<Symbol>] one element type, or one for each part of a value
         # @return [CUDeviceArray, Array<CUDeviceArray>] an array for each part, if a value has several
         # @raise [RangeError] if the type cannot hold a value
         def to_array(*types)
           run do |pass|
+            packed = Packing.type(pass.plan, types, @origin)
+            next Packing.array(pass, packed) if packed
+
             arrays = Output.arrays(pass, Destination.elements(pass.plan, types))
             arrays.one? ? arrays.first : arrays
           end
@@ -26,6 +29,8 @@ module SGC
         # @return [CUDeviceArray, CUTensor, Array] what it was given; after a selection, views of what it has filled
         def into(*arrays, wait: true)
           targets = arrays.map { |array| Destination.array(array, "the target of into") }
+          return pack(arrays[0], targets[0], wait) if targets.size == 1 && !Native.plain?(targets[0])
+
           run(wait:) do |pass|
             Destination.check(pass, targets)
             pass.count ? Output.write(pass, targets) : (arrays = Output.fill(pass, targets))
@@ -69,6 +74,12 @@ module SGC
           return map(&block).sum_by_key(size) if block
 
           run { |pass| size ? KeyedSums.dense(pass, Enumeration.count(size, "the size")) : KeyedSums.sparse(pass) }
+        end
+
+        private
+
+        def pack(given, target, wait)
+          run(wait:) { |pass| pass.count ? Packing.into(pass, target) && given : Packing.fill(pass, target) }
         end
       end
     end

@@ -12,7 +12,7 @@ module SGC
 
       {
         Packed: "stages", Sorted: "stages", Unique: "stages", Stage: "stages", RunningSum: "scans", Scan: "scans",
-        Fold: "fold", Reduction: "reduction", Sums: "sums", Extremes: "extremes", Board: "board",
+        Fold: "fold", Reduction: "reduction", Sums: "sums", Extremes: "extremes", Board: "board", Packing: "packing",
         Sorter: "sorter", SortKernels: "sort_kernels", Shortlist: "shortlist", Groups: "groups", KeyedSums: "keyed_sums"
       }.each { |name, file| autoload name, "#{__dir__}/#{file}" }
 

@@ -19,7 +19,9 @@ module SGC
 
         attr_reader :seed
 
-        def initialize(array, range, precision, seed)
+        # `unpacked` is the array whose indices the Range has, if it stands for one.
+        def initialize(array, range, precision, seed, unpacked = nil)
+          @home = array || unpacked
           @array = array
           @range = range
           @options = Blocks::Options.of(precision, true)
@@ -31,9 +33,11 @@ module SGC
         end
 
         # The context to enter first, if it is not the current one.
-        def other_context = (@array.context if @array && !Native.in_current_context?(@array))
+        def other_context = (@home.context if @home && !Native.in_current_context?(@home))
 
-        def to_s = @array ? "#{@array.type}[#{@array.size}]" : "(#{@range})"
+        def complex_type = @home&.type == :complex64 ? :complex64 : :complex128
+
+        def to_s = @home ? "#{@home.type}[#{@home.size}]" : "(#{@range})"
       end
     end
   end

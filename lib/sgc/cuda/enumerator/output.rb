@@ -31,8 +31,7 @@ module SGC
             room = targets.map(&:size).min
             count = pass.resolve.count
             count = write(pass, targets) unless count && count > room
-            raise IndexError, "there are #{count} values, but into has room for #{room}; use to_array" if count > room
-
+            Destination.check_room(count, room)
             targets.map { |target| target[0, count] }
           end
 

@@ -109,6 +109,18 @@ module SGC
           run { |pass| Output.values(pass, count) }
         end
 
+        # @param count [Integer]
+        # @return [Array] the first so many values
+        def take(count) = first(Enumeration.count(count, "the count"))
+
+        # @return [Object, nil] the first value for which the block is true
+        def find(&block) = block ? select(&block).first : waiting(:find)
+        alias detect find
+
+        # @param value [Numeric, Boolean, Array]
+        # @return [Boolean]
+        def include?(value) = count(value).positive?
+
         # @return [Hash] how often each value occurs, in the order in which they first do
         def tally
           run do |pass|
