@@ -155,8 +155,42 @@ RSpec.describe "a block in the corners of its language", :nvrtc do
     end
   end
 
+  it "takes Enumerable's methods after a loop that has no block" do
+    expect_as_ruby([0, 1, 7]) do |n|
+      [n.times.sum { _1 * _1 }, 2.upto(n).count(&:odd?), n.downto(3).sum, (0..n).step(2).max, 1.step(n, 2.5).sum(0.0),
+       n.times.include?(1.5), (0..n).reverse_each.inject(:-)]
+    end
+  end
+
+  it "injects with an operator, and with no initial value" do
+    expect_as_ruby([1, 5, 25]) { |n| [(1..n).inject(:*), (1..n).reduce(3, :-), (1..n).inject { |a, b| (a * 2) - b }] }
+    expect_as_ruby([0, 2]) { |n| (1..n).inject(:+).nil? }
+  end
+
+  it "divides a sum of Floats by an Integer" do
+    expect_as_ruby([0, 3], [0, 2]) { |n, m| (0...n).sum { _1 * 0.25 } / m }
+    expect_as_ruby([0, 4]) { |n| (0...n).sum(5) { _1 * 0.5 } / 2 }
+  end
+
+  it "gives an array's first and last elements" do
+    ends = [[3, 4, 5], []].map do |values|
+      array = CUDeviceArray.from(:int, values)
+      CUEnumerator.range(0..0).map { [array.first || -1, array.last || -1] }.first
+    end
+
+    expect(ends).to eq([[3, 5], [-1, -1]])
+  end
+
+  it "lets elements lower one place to a value that they share" do
+    levels = CUDeviceArray.fill(:int, 2, 9)
+    level = 4
+    CUKernel.times(8) { levels[0] = level if levels[0] > level }
+
+    expect(levels.to_a).to eq([4, 9])
+  end
+
   it "names the method that the program called, and what to write instead" do
-    expect { run { |i| (0..i).step(2).sum } }.to refuse(/`step` needs a block/)
+    expect { run { |i| (0..i).each.sum } }.to refuse(/`each` needs a block/)
     expect { run { |i| i.clamp(1, 2, 3) } }.to refuse(/`clamp` cannot run on the GPU with these arguments/)
     expect { run { |i| (0..i).map { _1 * 2 } } }.to refuse(/give the block to `sum`, `count` or `each`/)
     expect { run { |i| warn i } }.to refuse(/store the value in a device array/)

@@ -136,4 +136,23 @@ RSpec.describe "An error in a block", :nvrtc do
       end
     end
   end
+
+  it "names a hazard by the block's own lines and variables", :simulated do
+    totals = CUDeviceArray.zeros(:int, 8)
+    unset = CUDeviceArray.new(:int, 2)
+    first = __LINE__ + 2
+    run = lambda do
+      CUKernel.times(2) do |i|
+        value = unset[i]
+        totals[i / 2] = value + i
+      end
+    end
+
+    expect { CUSimulator.check(&run) }.to raise_error(CUSimulator::HazardError) do |error|
+      expect(error.hazards.map { [_1.kind, _1.kernel, _1.memory, _1.accesses.first.file, _1.accesses.first.line] })
+        .to contain_exactly([:unset_read, "block at #{__FILE__}:#{first}", "`unset`", __FILE__, first + 1],
+                            [:race, "block at #{__FILE__}:#{first}", "`totals`", __FILE__, first + 2])
+      expect(error.message).to include("of `totals` races with a write (#{__FILE__}:#{first + 2})")
+    end
+  end
 end

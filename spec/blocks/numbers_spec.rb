@@ -22,6 +22,16 @@ RSpec.describe "Numbers in a block", :nvrtc do
       expect_as_ruby(integers, counts) { |a, b| a[b] }
     end
 
+    it "has gcd, lcm, modular powers and roots" do
+      expect_as_ruby(integers, integers) { |a, b| a.gcd(b) }
+      expect_as_ruby(integers, integers) { |a, b| a.lcm(b) }
+      expect_as_ruby([0, 2, -7, (2**53) + 1, -(2**63)], [0, 5, 2**62, -1], [0, 1, 7, -7, (2**63) - 25]) do |a, b, m|
+        a.pow(b, m)
+      end
+      roots = [1, 2, 4096, 94_906_267, 3_037_000_499].flat_map { [(_1**2) - 1, _1**2] }
+      %i[double single].each { |precision| expect_as_ruby(integers + roots, precision:) { Integer.sqrt(_1) } }
+    end
+
     it "raises to a power, but gives no Rational" do
       expect_as_ruby(integers, [0, 1, 2, 3, 21, 62, 63, 64, -1, -2]) { |a, b| a**b }
     end
@@ -91,6 +101,13 @@ RSpec.describe "Numbers in a block", :nvrtc do
 
     it "has their predicates" do
       expect_as_ruby(floats) { |a| [a.nan?, a.finite?, a.zero?, a.positive?, a.negative?, a.infinite? || 0] }
+    end
+
+    it "is exact where a power, a logarithm, a hypotenuse or a factorial is" do
+      expect_as_ruby([9.0, 2.0, 19.0, -2.0, 1.5, 10.0], [11, 3, -4, 0, 1, -3]) { |a, b| [a.abs**0.5, a**b] }
+      expect_as_ruby([3, 6, 12, 21, 23]) do |n|
+        [Math.log2(2**n), Math.hypot(3 * n, 4 * n), Math.gamma(n), 2.0**(-n * 44)]
+      end
     end
 
     it "raises to a power, but gives no Complex" do

@@ -34,8 +34,8 @@ RSpec.describe "Code that cannot run on a GPU" do
     "long[i]" => /an Array of 1000, which belongs in a CUDeviceArray/,
     "puts i" => /`puts` of/,
     "i.to_s" => /`to_s` of an Integer/,
-    "Undefined + i" => /uninitialized constant/,
-    "total += i" => /cannot be assigned.*use `sum`, or use `atomic_add`/,
+    "Undefined + i" => /uninitialized constant \S*Undefined\z/,
+    "total += i" => /`total` is from outside.*cannot be assigned.*use `sum`, or use `atomic_add`.*rename it/,
     "@total = i" => /instance variable cannot be assigned.*`atomic_add`/,
     "$stdout" => /global or class variable/,
     "break if i > 1" => /`break` cannot leave.*write `next`/,
@@ -47,7 +47,12 @@ RSpec.describe "Code that cannot run on a GPU" do
     "list = [i]; list << 2" => /fixed size and fixed elements/,
     "list = []; list = [list] while a[i] > 0" => /cannot grow in a loop/,
     "x, y = i > 0 ? [1, 2] : 3" => /an Array of one size on every path/,
-    "i.times.sum" => /`times` needs a block|`each` needs a block/,
+    "a.each_with_index.sum" => /`each_with_index` needs a block/,
+    "i.times.map { _1 }" => /`map` of an Enumerator.*give the block to `sum`/,
+    "a.inject" => /`inject` needs a block or a Symbol/,
+    "a[0] = i if i > a[0]" => /would lose updates/,
+    "a[bytes[i]] = bytes[i] + 1 if a[bytes[i]] >= bytes[i] + 1" => /would lose updates/,
+    "(0..i).sum { _1.odd? ? 0.5 : 1 } / 2" => /would round down on some paths/,
     "1.5.round(i)" => /must be known before the block runs/,
     "raise ArgumentError, name" => /`raise` takes a class/,
     "loop { raise StopIteration }" => /other than StopIteration/,
@@ -88,7 +93,7 @@ RSpec.describe "Code that cannot run on a GPU" do
   it "refuses the variables around define_method, which Ruby does not show" do
     scope.eval("define_singleton_method(:shifted) { |x| x + total }")
 
-    expect { CUKernel.times(1, &block("shifted(i)")) }.to refuse(/`total` is out of reach in `define_method`/)
+    expect { CUKernel.times(1, &block("shifted(i)")) }.to refuse(/`total` is out of reach.* made `shifted`.* local/)
   end
 
   it "refuses calls that would be written out millions of times" do

@@ -72,7 +72,7 @@ pub enum Form {
     /// A pointer and an offset.
     Load,
     /// A pointer, an offset and a value.
-    Store(Vec<Location>),
+    Store,
     /// Raises at this site if its operand is true.
     Guard(usize),
     /// Room for so many elements.
@@ -89,6 +89,8 @@ pub struct Node {
     pub block: BlockId,
     /// The first Ruby variable that held it.
     pub name: Option<Rc<str>>,
+    /// Of a node that may touch memory.
+    pub backtrace: Vec<Location>,
 }
 
 #[derive(Default)]
@@ -144,7 +146,7 @@ impl Graph {
 
     pub fn add(&mut self, block: BlockId, ty: Ty, form: Form, operands: Vec<Operand>) -> Operand {
         self.blocks[block].nodes.push(self.nodes.len());
-        self.nodes.push(Node { ty, form, operands, block, name: None });
+        self.nodes.push(Node { ty, form, operands, block, name: None, backtrace: Vec::new() });
         Operand::Node(self.nodes.len() - 1, ty)
     }
 

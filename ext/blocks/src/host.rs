@@ -15,6 +15,7 @@ use crate::{Datum, Error, Result};
 /// | Question | Arguments | Answer |
 /// |---|---|---|
 /// | `local` | a scope, how many levels out, a slot | a value |
+/// | `assignment` | the same | why it is refused |
 /// | `receiver` | a scope | a value |
 /// | `instance_variable` | an object, a name | a value |
 /// | `constant` | a scope or nil, a list of names | a value |

@@ -50,6 +50,8 @@ pub struct Translation {
     pub fields: Vec<Field>,
     pub result: Datum,
     pub sites: Vec<Site>,
+    /// The lines of `members` that touch memory, counted from 0, and where each stands in the program.
+    pub accesses: Vec<(usize, Location)>,
 }
 
 /// A captured value, or one part of it.
@@ -97,10 +99,9 @@ impl Error {
 type Result<T, E = Error> = std::result::Result<T, E>;
 
 pub fn translate(request: &Request, host: &mut dyn Host) -> Result<Translation> {
-    let mut built = build::build(request, host)?;
+    let built = build::build(request, host)?;
     if !request.arguments.iter().any(|argument| argument.is_symbol("thread")) {
         races::check(&built.graph)?;
     }
-    let (members, fields) = emit::functor(&mut built, request)?;
-    Ok(Translation { members, fields, result: built.result, sites: built.sites })
+    emit::functor(built, request)
 }

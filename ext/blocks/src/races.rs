@@ -10,20 +10,33 @@ pub fn check(graph: &Graph) -> Result<()> {
     let behind =
         |operand| graph.sources([operand], |node| node.form != Form::Load).into_iter().map(|id| &graph.nodes[id]);
     for store in &graph.nodes {
-        let (Form::Store(backtrace), &[array, offset, value]) = (&store.form, &store.operands[..]) else { continue };
+        let (Form::Store, &[array, offset, value]) = (&store.form, &store.operands[..]) else { continue };
         let reads_same_place = |node: &Node| {
             node.form == Form::Load
                 && [array, offset].into_iter().zip(&node.operands).all(|(a, &b)| is_same(graph, a, b))
         };
         let is_own_place =
             behind(offset).chain(behind(array)).any(|node| matches!(node.form, Form::Argument { is_index: true, .. }));
-        if !is_own_place && behind(value).any(reads_same_place) {
+        if !is_own_place && (behind(value).any(reads_same_place) || is_extreme(graph, value, reads_same_place)) {
             let message = "elements run at once, so updating a place whose index is constant or comes from the data would \
                            lose updates; use `array.atomic_add(index, value)`, `atomic_min` or `atomic_max`";
-            return Err(Error::Unsupported { message: message.into(), backtrace: backtrace.clone() });
+            return Err(Error::Unsupported { message: message.into(), backtrace: store.backtrace.clone() });
         }
     }
     Ok(())
+}
+
+/// As in `best[0] = x if x > best[0]`. Where every element has the same `x`, nothing is lost.
+fn is_extreme(graph: &Graph, value: Operand, reads_same_place: impl Fn(&Node) -> bool) -> bool {
+    let is_compared = |held: Operand, other| {
+        held.node().is_some_and(|id| reads_same_place(&graph.nodes[id])) && is_same(graph, other, value)
+    };
+    let compares = |node: &Node| match (&node.form, &node.operands[..]) {
+        (Form::Infix("<" | "<=" | ">" | ">="), &[a, b]) => is_compared(a, b) || is_compared(b, a),
+        _ => false,
+    };
+    let varies = |&id: &usize| matches!(graph.nodes[id].form, Form::Argument { .. });
+    graph.nodes.iter().any(compares) && graph.sources([value], |_| true).iter().any(varies)
 }
 
 /// Whether the two are computed alike.

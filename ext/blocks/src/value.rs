@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use crate::graph::{Operand, Ty};
+use crate::graph::{NodeId, Operand, Ty};
 use crate::host::{Object, Routine};
 
 #[derive(Clone, PartialEq)]
@@ -26,6 +26,8 @@ pub enum Kind {
     /// A pointer to bytes, and the fields that lie there.
     Struct,
     Thread,
+    /// What a loop over numbers gives without a block: its receiver, its name and its arguments.
+    Enumerator,
     /// One of several kinds of value: an Integer that says which, and then one of each.
     Union,
 }
@@ -39,6 +41,8 @@ pub enum Static {
     Object(Object),
     Closure(Closure),
     LambdaMaker,
+    /// What a variable holds in place of a struct's array field once that has been assigned. Ruby would keep the old Array.
+    Replaced,
 }
 
 #[derive(Clone, PartialEq)]
@@ -85,6 +89,11 @@ impl Value {
     pub fn alternatives(&self) -> Option<(Operand, &[Self])> {
         let Self::Record(Kind::Union, parts) = self else { return None };
         Some((parts[0].operand()?, &parts[1..]))
+    }
+
+    /// The node that tells a union's alternatives apart.
+    pub fn tag(&self) -> Option<NodeId> {
+        self.alternatives()?.0.node()
     }
 
     /// Whether it is an Integer on one path and a Float on another.
@@ -159,6 +168,14 @@ impl Value {
         }
     }
 
+    pub fn outdate(&mut self, is_replaced: &impl Fn(&Self) -> bool) {
+        if is_replaced(self) {
+            *self = Self::Static(Static::Replaced);
+        } else if let Self::Record(_, parts) = self {
+            parts.iter_mut().for_each(|part| part.outdate(is_replaced));
+        }
+    }
+
     /// How many values it is made of, itself included.
     pub fn weight(&self) -> usize {
         1 + if let Self::Record(_, parts) = self { parts.iter().map(Self::weight).sum() } else { 0 }
@@ -180,6 +197,7 @@ impl Value {
             Self::Record(Kind::Tensor, _) => "tensor",
             Self::Record(Kind::Struct, _) => "struct",
             Self::Record(Kind::Thread, _) => "thread",
+            Self::Record(Kind::Enumerator, _) => "enumerator",
             Self::Static(Static::Nil) => "nil",
             Self::Static(Static::Symbol(_)) => "symbol",
             Self::Record(Kind::Union, _) | Self::Static(_) => "object",
@@ -190,10 +208,14 @@ impl Value {
         if let Some((_, all)) = self.alternatives() {
             return all.iter().map(Self::description).collect::<Vec<_>>().join(" or ");
         }
+        if let Some(name) = self.symbol() {
+            return format!(":{name}");
+        }
         match self {
             Self::Static(Static::Object(object)) => &object.description,
             Self::Static(Static::Text(_)) => "a String",
             Self::Static(Static::Closure(_)) => "a Proc",
+            Self::Static(Static::Replaced) => "an array field that has been assigned since it was read",
             _ => match self.kind_name() {
                 "boolean" => "true or false",
                 "integer" => "an Integer",
@@ -206,7 +228,7 @@ impl Value {
                 "struct" => "a struct",
                 "thread" => "the thread",
                 "nil" => "nil",
-                "symbol" => "a Symbol",
+                "enumerator" => "an Enumerator",
                 _ => "an object",
             },
         }

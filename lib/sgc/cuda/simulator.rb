@@ -106,10 +106,17 @@ module SGC
         private
 
         # Yields what `start` gives, and then passes it to `finish`, whenever an interrupt comes.
-        def hazard_error(found)
-          hazards = found.map do |*fields, accesses|
-            Hazard.new(*fields, accesses.map { |access| Access.new(*access).freeze }).freeze
+        def hazard(kind, kernel, memory, offset, message, accesses) # rubocop:disable Metrics/ParameterLists
+          legend = Internal::Blocks::Legend.of(kernel) unless Internal.autoload?(:Blocks)
+          kernel, memory, message = [kernel, memory, message].map { legend.reword(_1) } if legend
+          accesses = accesses.map do |action, file, line, *thread|
+            Access.new(action, *(legend&.location(line) || [file, line]), *thread).freeze
           end
+          Hazard.new(kind, kernel, memory, offset, message, accesses).freeze
+        end
+
+        def hazard_error(found)
+          hazards = found.map { |fields| hazard(*fields) }
           lines = hazards.first(SHOWN).map(&:message)
           lines << "and #{hazards.size - SHOWN} more" if hazards.size > SHOWN
           HazardError.new(lines.join("\n")).tap { |error| error.instance_variable_set(:@hazards, hazards.freeze) }

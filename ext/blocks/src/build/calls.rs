@@ -91,7 +91,10 @@ impl Builder<'_, '_> {
             (_, "nil?", []) if is_plain => self.is_nil(receiver).into(),
             (_, "+" | "-" | "*" | "/", [other]) if receiver.is_mixed_number() || other.is_mixed_number() => {
                 let is_whole = |it: &Value| it.is_mixed_number() || it.ty() == Some(Ty::Integer);
-                if name == "/" && is_whole(receiver) && is_whole(other) && !is_core {
+                let is_doubtful =
+                    |it: &Value| it.is_mixed_number() && !it.tag().is_some_and(|tag| self.divisible.contains(&tag));
+                let may_round = is_whole(receiver) && is_whole(other) && (is_doubtful(receiver) || is_doubtful(other));
+                if name == "/" && may_round && !is_core {
                     return Err(self.refusal(format!("`/` would round down on some paths alone: {MIXED_ADVICE}")));
                 }
                 // Beside a Float it counts as one, which spares a branch.
@@ -128,7 +131,7 @@ impl Builder<'_, '_> {
             }
             (&NIL, _) if home.is_core() => {
                 let name = self.core_call().unwrap_or_default();
-                Err(self.refusal(format!("`{name}` needs a block on the GPU; for `sum` and the like, use a Range")))
+                Err(self.refusal(format!("`{name}` needs a block on the GPU")))
             }
             (block, _) => self.call_block(&block.clone(), arguments),
         }
@@ -209,7 +212,10 @@ impl Builder<'_, '_> {
             _ if matches!(name, "p" | "pp" | "puts" | "print" | "printf" | "warn") => {
                 "store the value in a device array, and print that afterwards"
             }
-            (_, "range") if matches!(name, "map" | "collect" | "select" | "filter" | "reject" | "to_a") => {
+            _ if *receiver == Value::Static(Static::Replaced) => "copy it with `to_a` first, or read the field again",
+            (_, "range" | "enumerator")
+                if matches!(name, "map" | "collect" | "select" | "filter" | "reject" | "to_a") =>
+            {
                 "no Array can be built there; give the block to `sum`, `count` or `each` instead"
             }
             (_, "object" | "symbol") => {

@@ -187,7 +187,7 @@ impl Builder<'_, '_> {
             Value::Record(Kind::Array, _) => {
                 Err(self.refusal("a device array or an array field cannot be taken apart; index it, or use `to_a`"))
             }
-            Value::Static(Static::Object(_)) => {
+            Value::Static(Static::Object(_) | Static::Replaced) => {
                 Err(self.refusal(format!("{} cannot be taken apart", value.description())))
             }
             _ if value.alternatives().is_some_and(|(_, all)| all.iter().any(is_tuple)) => Err(self.refusal(format!(
@@ -210,19 +210,19 @@ impl Builder<'_, '_> {
     pub(super) fn get(&mut self, local: Local) -> Step<Value> {
         match self.locate(local)? {
             Ok((depth, place)) => Ok(self.path.frames[depth][place].clone()),
-            Err(level) => {
-                let [level, slot] = [level, local.slot].map(|number| Datum::Integer(number as i64));
-                self.ask("local", vec![self.scope(), level, slot])
-            }
+            Err(level) => self.ask_of_outer("local", level, local),
         }
     }
 
+    fn ask_of_outer(&mut self, question: &'static str, level: usize, local: Local) -> Step<Value> {
+        let [level, slot] = [level, local.slot].map(|number| Datum::Integer(number as i64));
+        self.ask(question, vec![self.scope(), level, slot])
+    }
+
     pub(super) fn set(&mut self, local: Local, value: Value) -> Step<()> {
-        let Ok((depth, place)) = self.locate(local)? else {
-            return Err(self.refusal(
-                "a variable from outside the block cannot be assigned on the GPU, where elements run at once; give the \
-                 value back and use `sum`, or use `atomic_add` on a device array",
-            ));
+        let (depth, place) = match self.locate(local)? {
+            Ok(found) => found,
+            Err(level) => return self.ask_of_outer("assignment", level, local).map(drop),
         };
         self.keep_guards(&value);
         self.name(&value, depth, place);

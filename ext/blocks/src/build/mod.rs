@@ -70,6 +70,8 @@ struct Builder<'a, 'host> {
     captured: HashMap<usize, Operand>,
     /// The overflow guards of each result that only the stack has held, which a mask can still lift.
     liftable: HashMap<NodeId, Vec<NodeId>>,
+    /// The tags of mixed numbers that may be divided by an Integer.
+    divisible: Vec<NodeId>,
     /// The alternatives of unions that the path has taken.
     assumptions: Vec<calls::Assumption>,
     /// A use of nil, which is an error only if no loop turns out to put something else there.
@@ -99,7 +101,8 @@ impl<'a, 'host> Builder<'a, 'host> {
     fn new(request: &'a Request, known: &'a mut Knowledge<'host>) -> Self {
         let mut graph = Graph::default();
         let path = Path { block: graph.add_block(), frames: Vec::new() };
-        let (sites, frames, serials, captured, liftable, assumptions, doubt, storage_bytes) = Default::default();
+        let (sites, frames, serials, captured, liftable, divisible, assumptions, doubt, storage_bytes) =
+            Default::default();
         Self {
             request,
             known,
@@ -110,6 +113,7 @@ impl<'a, 'host> Builder<'a, 'host> {
             serials,
             captured,
             liftable,
+            divisible,
             assumptions,
             doubt,
             storage_bytes,
@@ -125,7 +129,12 @@ impl<'a, 'host> Builder<'a, 'host> {
     }
 
     fn add(&mut self, ty: Ty, form: Form, operands: &[Operand]) -> Operand {
-        self.graph.add(self.path.block, ty, form, operands.to_vec())
+        let touches_memory = matches!(form, Form::Load | Form::Store | Form::Effect(_));
+        let (id, operand) = (self.graph.nodes.len(), self.graph.add(self.path.block, ty, form, operands.to_vec()));
+        if touches_memory {
+            self.graph.nodes[id].backtrace = self.backtrace();
+        }
+        operand
     }
 
     fn end(&mut self, end: End) -> Stop {

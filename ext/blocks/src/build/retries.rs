@@ -54,6 +54,7 @@ impl Builder<'_, '_> {
         self.graph.blocks[mark.path.block].end = End::Open;
         self.captured.retain(|_, operand| operand.node().is_some_and(|id| id < mark.nodes));
         self.liftable.retain(|&id, _| id < mark.nodes);
+        self.divisible.retain(|&id| id < mark.nodes);
         self.sites.truncate(mark.sites);
         for (frame, &(returns, breaks)) in self.frames.iter_mut().zip(&mark.exits) {
             frame.returns.truncate(returns);

@@ -101,7 +101,7 @@ impl<'a> Expressions<'a> {
             Form::Select => return format!("{} ? {} : {}", part(0), part(1), part(2)),
             Form::Merge | Form::Guard(_) | Form::Storage { .. } => return self.variable(id),
             Form::Load => "sgc::read",
-            Form::Store(_) => "sgc::write",
+            Form::Store => "sgc::write",
             Form::Function(name) => name,
             Form::Effect(name) => {
                 all.push("e".into());

@@ -9,14 +9,14 @@ use sgc_element::Scalar;
 
 use crate::build::Built;
 use crate::graph::{Form, Graph, Ty};
-use crate::{Datum, Field, Request};
+use crate::{Datum, Field, Request, Translation};
 use expressions::Expressions;
 use layout::Layout;
 
 const LONGEST_NAME: usize = 40;
 
-/// The members of the functor, and the fields among them.
-pub fn functor(built: &mut Built, request: &Request) -> crate::Result<(String, Vec<Field>)> {
+/// Writes the members of the functor.
+pub fn functor(mut built: Built, request: &Request) -> crate::Result<Translation> {
     let users = pruning::users(&built.graph);
     pruning::skip_empty_blocks(&mut built.graph, &users);
     let layout = Layout::of(&built.graph)?;
@@ -28,15 +28,26 @@ pub fn functor(built: &mut Built, request: &Request) -> crate::Result<(String, V
     let (result, arguments) = (type_name(&built.result), arguments.collect::<String>());
     lines.push(String::new());
     lines.push(format!("__device__ __forceinline__ {result} operator()(sgc::Element& e{arguments}) const {{"));
-    lines.extend(statements::body(&built.graph, &layout, &expressions));
+    let mut accesses = Vec::new();
+    for (text, node) in statements::body(&built.graph, &layout, &expressions) {
+        let origin = node.and_then(|id| built.graph.nodes[id].backtrace.first());
+        accesses.extend(origin.map(|location| (lines.len(), location.clone())));
+        lines.push(text);
+    }
     lines.push("}".into());
     let indented = |line: &String| if line.is_empty() { "\n".into() } else { format!("  {line}\n") };
-    Ok((lines.iter().map(indented).collect(), fields))
+    Ok(Translation {
+        members: lines.iter().map(indented).collect(),
+        fields,
+        result: built.result,
+        sites: built.sites,
+        accesses,
+    })
 }
 
 /// An array that is only read is passed as constant, so that other streams may read it meanwhile.
 fn fields(graph: &Graph) -> Vec<Field> {
-    let writers = graph.nodes.iter().filter(|node| matches!(node.form, Form::Store(_) | Form::Effect(_)));
+    let writers = graph.nodes.iter().filter(|node| matches!(node.form, Form::Store | Form::Effect(_)));
     let pointers =
         writers.flat_map(|node| node.operands.iter().copied().filter(|it| matches!(it.ty(), Ty::Pointer(_))));
     let written = graph.sources(pointers, |node| matches!(node.ty, Ty::Pointer(_)));

@@ -13,7 +13,7 @@ pub fn users(graph: &Graph) -> Vec<Option<Vec<BlockId>>> {
     };
     let effects = graph.nodes.iter().enumerate().filter(|(_, node)| match node.form {
         Form::Guard(_) => node.operands[0] != Operand::Boolean(false),
-        _ => matches!(node.form, Form::Store(_) | Form::Effect(_)),
+        _ => matches!(node.form, Form::Store | Form::Effect(_)),
     });
     let roots = effects.map(|(id, node)| Operand::Node(id, node.ty));
     let needed = graph.sources(roots.chain(graph.blocks.iter().flat_map(|block| ends(&block.end))), |_| true);

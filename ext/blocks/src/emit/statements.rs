@@ -19,6 +19,7 @@ struct Exits {
 /// Code is written from a list of these, since a long block nests more deeply than the machine's stack could.
 enum Task {
     Line(String),
+    Statement(NodeId, String),
     /// With its loop, if it has one.
     Block(BlockId, Exits),
     Code(BlockId, Exits),
@@ -26,17 +27,20 @@ enum Task {
     Label(BlockId),
 }
 
+/// With the node that it computes, if any.
+pub type Line = (String, Option<NodeId>);
+
 struct Writer<'a> {
     graph: &'a Graph,
     layout: &'a Layout,
     expressions: &'a Expressions<'a>,
     /// A label is kept only if something jumps to it.
-    lines: Vec<(Option<BlockId>, String)>,
+    lines: Vec<(Option<BlockId>, Line)>,
     targets: HashSet<BlockId>,
     begun_loops: HashSet<BlockId>,
 }
 
-pub fn body(graph: &Graph, layout: &Layout, expressions: &Expressions) -> Vec<String> {
+pub fn body(graph: &Graph, layout: &Layout, expressions: &Expressions) -> Vec<Line> {
     let mut writer =
         Writer { graph, layout, expressions, lines: Vec::new(), targets: HashSet::new(), begun_loops: HashSet::new() };
     let mut pending = vec![Task::Block(0, Exits::default())];
@@ -48,13 +52,13 @@ pub fn body(graph: &Graph, layout: &Layout, expressions: &Expressions) -> Vec<St
     indented(kept.map(|(_, line)| line))
 }
 
-fn indented(lines: impl Iterator<Item = String>) -> Vec<String> {
+fn indented(lines: impl Iterator<Item = Line>) -> Vec<Line> {
     let mut depth = 1;
-    let indent = |line: String| {
+    let indent = |(line, node): Line| {
         depth -= usize::from(line.starts_with('}'));
         let margin = "  ".repeat(depth);
         depth += usize::from(line.ends_with('{'));
-        margin + &line
+        (margin + &line, node)
     };
     lines.map(indent).collect()
 }
@@ -67,8 +71,9 @@ impl Writer<'_> {
     /// Writes what it can, and gives what is left of the task.
     fn perform(&mut self, task: Task) -> Vec<Task> {
         match task {
-            Task::Line(text) => self.lines.push((None, text)),
-            Task::Label(id) => self.lines.push((Some(id), format!("label{id}:;"))),
+            Task::Line(text) => self.lines.push((None, (text, None))),
+            Task::Statement(node, text) => self.lines.push((None, (text, Some(node)))),
+            Task::Label(id) => self.lines.push((Some(id), (format!("label{id}:;"), None))),
             Task::Goto(target, exits) => return self.goto(target, exits),
             Task::Block(id, exits) if self.layout.is_loop_head(id) => {
                 self.begun_loops.insert(id);
@@ -83,8 +88,8 @@ impl Writer<'_> {
                 });
             }
             Task::Block(id, exits) | Task::Code(id, exits) => {
-                let statements = self.graph.blocks[id].nodes.iter().filter_map(|&node| self.statement(node));
-                let mut tasks: Vec<_> = statements.map(Task::Line).collect();
+                let statement = |&node: &NodeId| Some(Task::Statement(node, self.statement(node)?));
+                let mut tasks: Vec<_> = self.graph.blocks[id].nodes.iter().filter_map(statement).collect();
                 tasks.extend(self.followed_by(&self.layout.after_code[id], exits, |exits| self.end(id, exits)));
                 return tasks;
             }

@@ -73,12 +73,15 @@ fn backtrace(locations: &[Location]) -> Datum {
     Datum::List(locations.iter().map(fields).map(Datum::List).collect())
 }
 
-fn described(Translation { members, fields, result, sites }: Translation) -> Vec<Datum> {
+fn described(Translation { members, fields, result, sites, accesses }: Translation) -> Vec<Datum> {
     let text = |text: String| Datum::Text(text.into());
     let fields = fields.into_iter().map(|it| Datum::List([it.name, it.parameter, it.member].map(text).into()));
     let sites = sites.into_iter().map(|it| {
         let message = it.message.map_or(Datum::Nil, Datum::Text);
         Datum::List(vec![it.class, message, Datum::Boolean(it.is_template), backtrace(&it.backtrace)])
+    });
+    let accesses = accesses.into_iter().map(|(line, it)| {
+        Datum::List(vec![Datum::Integer(line as i64), Datum::Text(it.path), Datum::Integer(it.line)])
     });
     vec![
         Datum::symbol("translated"),
@@ -86,6 +89,7 @@ fn described(Translation { members, fields, result, sites }: Translation) -> Vec
         Datum::List(fields.collect()),
         result,
         Datum::List(sites.collect()),
+        Datum::List(accesses.collect()),
     ]
 }
 

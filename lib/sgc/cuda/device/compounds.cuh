@@ -6,6 +6,7 @@
 namespace sgc {
 
 template <class T> SGC_INLINE T* at(unsigned char* bytes, Integer offset) { return reinterpret_cast<T*>(bytes + offset); }
+SGC_INLINE unsigned char* field_at(unsigned char* bytes, Integer offset) { return bytes + offset; }
 
 // With four bits of exponent there are no infinities, and only the greatest pattern is NaN.
 constexpr int FLOAT8_NAN = 0x7f, FLOAT8_INFINITY = 0x7c, FLOAT8_SIGN = 0x80;

@@ -47,6 +47,21 @@ SGC_INLINE bool power_overflows(Integer base, Integer exponent) {
   return false;
 }
 
+// The factors are below the modulus, and that is below 2**63.
+SGC_INLINE Bits modular_product(Bits a, Bits b, Bits modulus) {
+  if (__umul64hi(a, b) == 0) return a * b % modulus;
+  Bits product = 0;
+  for (; b; b >>= 1, a = 2 * a % modulus) product = (product + (b & 1) * a) % modulus;
+  return product;
+}
+SGC_INLINE Integer modular_power(Integer base, Integer exponent, Integer modulus) {
+  Integer result = 1;
+  for (; exponent > 0; exponent >>= 1, base = modular_product(base, base, modulus)) {
+    if (exponent & 1) result = modular_product(result, base, modulus);
+  }
+  return result;
+}
+
 // Division rounds down, so a remainder has the divisor's sign.
 SGC_INLINE Integer modulo(Integer a, Integer b) {
   if (b > 0 && (b & (b - 1)) == 0) return a & (b - 1);
@@ -117,8 +132,39 @@ SGC_INLINE Float binary_fraction(Float a) {
 SGC_INLINE Float scale(Float a, Integer exponent) { return ldexp(a, int(exponent)); }
 
 using ::acos, ::acosh, ::asin, ::asinh, ::atan, ::atan2, ::atanh, ::cbrt, ::ceil, ::cos, ::cosh, ::erf, ::erfc, ::exp,
-    ::expm1, ::fabs, ::floor, ::hypot, ::lgamma, ::log, ::log10, ::log1p, ::log2, ::pow, ::round, ::sin, ::sinh, ::sqrt,
-    ::tan, ::tanh, ::tgamma, ::trunc;
+    ::expm1, ::fabs, ::floor, ::lgamma, ::log, ::log10, ::log1p, ::round, ::sin, ::sinh, ::sqrt, ::tan, ::tanh, ::trunc;
+
+// CUDA's functions can miss an exact result by its last bit, so that `(9**0.5).to_i` would be 2. These four do not.
+
+// Not if the product was rounded, or is so small that its error would vanish.
+SGC_INLINE bool is_exact(Float a, Float b) {
+  return fma(a, b, -(a * b)) == 0 && fabs(a * b) > Float(sizeof(Float) == 8 ? 0x1p-960 : 0x1p-100);
+}
+SGC_INLINE Float float_power(Float base, Float exponent) {
+  if (exponent == Float(0.5)) return sqrt(base + Float(0));
+  if (exponent == trunc(exponent) && fabs(exponent) < 1024) {
+    Float result = 1, square = base;
+    for (int bits = int(fabs(exponent)); bits % 2 == 0 || is_exact(result, square); bits /= 2, square *= square) {
+      if (bits % 2) result *= square;
+      if (bits < 2) return exponent < 0 ? 1 / result : result;
+      if (!is_exact(square, square)) break;
+    }
+  }
+  return pow(base, exponent);
+}
+SGC_INLINE Float binary_logarithm(Float a) {
+  return binary_fraction(a) == Float(0.5) ? Float(binary_exponent(a) - 1) : log2(a);
+}
+SGC_INLINE Float hypotenuse(Float a, Float b) {
+  const Float squares = a * a + b * b;
+  return a == trunc(a) && b == trunc(b) && squares < (sizeof(Float) == 8 ? 0x1p53 : 0x1p24) ? sqrt(squares) : hypot(a, b);
+}
+SGC_INLINE Float gamma(Float a) {
+  if (!(a >= 1 && a <= 23 && a == trunc(a))) return tgamma(a);
+  Float product = 1;
+  for (Float factor = 2; factor < a; factor++) product *= factor;
+  return product;
+}
 
 // SplitMix64. Each element has a sequence of its own, which the seed and its index settle.
 SGC_INLINE Bits scrambled(Bits bits) {

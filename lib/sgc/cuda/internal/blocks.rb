@@ -16,6 +16,8 @@ module SGC
       }.freeze
       TRANSLATIONS = Translations.new
 
+      autoload :Legend, "#{__dir__}/blocks/legend"
+
       class << self
         # Appends what the block has captured to `values`, as kernel arguments.
         #

@@ -8,7 +8,7 @@ module SGC
         SAMPLES = { integer: 0, float: 0.0, boolean: true, complex: 0i, tuple: [].freeze, range: 0..0 }.freeze
         LIBRARIES = {
           Kernel => Core::Functions, Kernel.singleton_class => Core::Functions,
-          Math => Core::Maths, Math.singleton_class => Core::Maths
+          Math => Core::Maths, Math.singleton_class => Core::Maths, Integer.singleton_class => Core::IntegerClass
         }.compare_by_identity.freeze
 
         class << self

@@ -70,7 +70,9 @@ module SGC
           symbol = Places.symbol(name, text, @translations.filter_map(&:place).first)
           options = { name: "blocks.cu", include_paths: [HEADERS], options: @options.compiler_flags,
                       defines: { "ruby_#{name}" => symbol } }
-          Blocks.outside_capture { CU::CUModule.compile(text, **options) }.function(symbol)
+          Blocks.outside_capture { CU::CUModule.compile(text, **options) }.function(symbol).tap do |function|
+            Legend.note(function, text, @translations) if CU.simulated?
+          end
         end
 
         private

@@ -28,9 +28,16 @@ module SGC
 
         def local(scope, level, slot)
           name = scope(scope).outer_variables.fetch([level, slot])
-          return refused("`#{name}` is out of reach in `define_method`; use `def`") unless scope(scope).variables?
+          return @findings.find(name, Steps.local(scope(scope).binding_number, name)) if scope(scope).variables?
 
-          @findings.find(name, Steps.local(scope(scope).binding_number, name))
+          refused("`#{name}` is out of reach in `define_method`, which made `#{@findings[scope].name}`; use `def`, " \
+                  "or call it before the block and keep its value in a local variable, as for RSpec's `let`")
+        end
+
+        def assignment(scope, level, slot)
+          refused("`#{scope(scope).outer_variables.fetch([level, slot])}` is from outside the block, and cannot be " \
+                  "assigned on the GPU, where elements run at once; give the value back and use `sum`, or use " \
+                  "`atomic_add` on a device array, or rename it if the block should have its own")
         end
 
         def receiver(scope) = @findings.find("self", Steps.call(scope(scope).binding_number, :receiver))
@@ -45,13 +52,13 @@ module SGC
           found = @findings.find(first, Steps.constant(nesting, first))
           rest.inject(found) { |(_, home), name| constant_in(home, name) }
         rescue NameError => e
-          refused(e.message)
+          refused(e.message.lines.first.chomp)
         end
 
         def constant_in(home, name)
           @findings.find(name, Steps.constant_in(home, name))
         rescue NameError => e
-          refused(e.message)
+          refused(e.message.lines.first.chomp)
         end
 
         def code(identity) = @findings.code(identity).to_a

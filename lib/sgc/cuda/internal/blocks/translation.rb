@@ -19,6 +19,8 @@ module SGC
         attr_reader :members, :fields, :result, :sites
         # The block's file and line, unless it is one of the gem's own.
         attr_reader :place
+        # The program's file and line for each line of the members that touches memory, counted from 0.
+        attr_reader :accesses
 
         # @raise [CU::CUUnsupportedCodeError]
         def self.make(survey, argument_types, options, usage)
@@ -41,11 +43,12 @@ module SGC
 
         def self.backtrace(locations) = locations.map { |path, line, label| "#{path}:#{line}:in '#{label}'" }
 
-        def initialize(survey, members, fields, result, sites)
+        def initialize(survey, members, fields, result, sites, accesses) # rubocop:disable Metrics/ParameterLists
           @members = members
           @fields = fields.map { Field.new(*_1) }
           @result = result
           @place = survey.place
+          @accesses = accesses.to_h { |line, *location| [line, location] }
           @sites = sites.map do |error_class, message, template, locations|
             Site.new(survey.error_class(error_class), message, template, Translation.backtrace(locations))
           end

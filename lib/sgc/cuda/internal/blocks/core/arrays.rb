@@ -114,6 +114,8 @@ module SGC
           def size = shape.first
           alias length size
           def empty? = size.zero?
+          def first = (self[0] unless empty?)
+          def last = (self[-1] unless empty?)
           def each = size.times { |index| yield self[index] }.then { self }
           def to_a = elements(0, __known(size, "the size of an array that becomes an Array"))
 

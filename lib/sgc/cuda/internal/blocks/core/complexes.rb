@@ -20,7 +20,7 @@ module SGC
           def conjugate = __complex(real, -imag)
           alias conj conjugate
           def abs2 = real.abs2 + imag.abs2
-          def abs = __pure(:float, :hypot, real.to_f, imag.to_f)
+          def abs = __pure(:float, :hypotenuse, real.to_f, imag.to_f)
           alias magnitude abs
           def arg = __pure(:float, :atan2, imag.to_f, real.to_f)
           alias angle arg

@@ -46,6 +46,7 @@ module SGC
             __refuse("an array field takes an Array, not %s; use `to_a`", values) unless kind?(values, :tuple)
             __refuse("an array field takes an Array of its own size") unless values.size == list.size
             values.each_with_index { |value, index| list[index] = value }
+            __replaced(list)
           end
 
           def float8(value, exponent_bits)
@@ -65,8 +66,8 @@ module SGC
           def field(name, *value)
             bytes, fields = __parts(self)
             _, offset, layout = fields.find { |own, _, _| own == name }
-            __refuse("the struct has no such field, and no other method on the GPU") unless layout
-            place = __at(bytes, offset, :uint8)
+            __refuse("the struct has no field %s, and no other method on the GPU", name) unless layout
+            place = __field(bytes, offset)
             value.empty? ? read_at(place, layout) : write_at(place, layout, *value)
           end
         end

@@ -13,11 +13,19 @@ module SGC
             each { |value| yield value, index += 1 }
           end
 
-          # Ruby adds Floats by Kahan and Babuska's method.
+          # Ruby adds Floats by Kahan and Babuska's method. Their sum is an Integer only if there are none, so a mean
+          # is not refused.
           def sum(total = 0)
             error = 0.0
-            each { |value| total, error = summed(total, error, block_given? ? yield(value) : value) }
-            corrected(total, error)
+            all_floats = true
+            each do |value|
+              term = block_given? ? yield(value) : value
+              all_floats &= kind?(term, :float)
+              total, error = summed(total, error, term)
+            end
+            total = corrected(total, error)
+            __divisible([total]) if __same?(all_floats, true)
+            total
           end
 
           def count
@@ -26,9 +34,12 @@ module SGC
             found
           end
 
-          def inject(initial)
-            each { |value| initial = yield(initial, value) }
-            initial
+          def inject(*given, &block)
+            return fold(given, &block) if block
+
+            *initial, operator = given
+            __refuse("`inject` needs a block or a Symbol, not %s", operator) unless kind?(operator, :symbol)
+            fold(initial, &operator)
           end
           alias reduce inject
 
@@ -52,6 +63,17 @@ module SGC
           def max_by(&) = best_by(->(key, greatest) { above?(key, greatest) }, &)
 
           private
+
+          def fold(initial)
+            __refuse("`inject` takes one initial value") if initial.size > 1
+            total, = initial
+            is_first = initial.empty?
+            each do |value|
+              total = is_first ? value : yield(total, value)
+              is_first = false
+            end
+            total
+          end
 
           def summed(total, error, value)
             return [corrected(total, error) + value, 0.0] unless real?(total) && real?(value)

@@ -25,7 +25,7 @@ module SGC
               raise RangeError, "a negative number to a fractional power is a Complex, not a Float"
             end
 
-            __pure(:float, :pow, self, other.to_f)
+            __pure(:float, :float_power, self, other.to_f)
           end
 
           def -@ = __pure(:float, :negate, self)

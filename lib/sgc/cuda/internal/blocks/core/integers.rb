@@ -40,7 +40,16 @@ module SGC
             __pure(:integer, :power, self, other)
           end
 
-          def pow(other) = self**other
+          def pow(other, *modulus) = modulus.empty? ? self**other : modular_power(integer(other), *modulus)
+
+          def gcd(other)
+            a = self
+            b = integer(other)
+            a, b = b, a % b until b.zero?
+            a.abs
+          end
+
+          def lcm(other) = zero? | integer(other).zero? ? 0 : (self / gcd(other) * other).abs
 
           def >>(other)
             no_overflow(integer(other).negative? & __pure(:boolean, :shift_right_overflows, self, other))
@@ -79,9 +88,12 @@ module SGC
             end
           end
 
-          def times(&) = (0...self).each(&).then { self }
-          def upto(last, &) = (self..number(last)).each(&).then { self }
-          def downto(last, &) = step(number(last).ceil, -1, &)
+          def times(&) = block_given? ? (0...self).each(&).then { self } : __enumerator(self, :times)
+          def downto(last, &) = block_given? ? step(number(last).ceil, -1, &) : __enumerator(self, :downto, last)
+
+          def upto(last, &)
+            block_given? ? (self..number(last)).each(&).then { self } : __enumerator(self, :upto, last)
+          end
 
           private
 
@@ -92,10 +104,30 @@ module SGC
             exponent.odd? ? self : 1
           end
 
+          def modular_power(exponent, modulus)
+            raise RangeError, "the exponent of pow cannot be negative beside a modulus" if exponent.negative?
+
+            size = divisor(integer(modulus)).abs
+            __pure(:integer, :modular_power, self % size, exponent, size) % modulus
+          end
+
           def to_unit(digits)
             places = -__known(digits, "the number of digits")
             __refuse("an Integer can be rounded to at most 17 places on the GPU") if places > 17
             places.positive? ? yield(10**places) : self
+          end
+        end
+
+        # The methods of Integer itself.
+        module IntegerClass
+          # The Float's root is a guess, from which Newton's method comes down.
+          def sqrt(number)
+            whole = (+number).to_i
+            raise Math::DomainError, "Numerical argument is out of domain" if whole.negative?
+
+            root = __pure(:float, :sqrt, whole.to_f).to_i + (whole >> 40) + 1
+            root = (root + (whole / root)) / 2 while root.positive? && root > whole / root
+            root
           end
         end
       end

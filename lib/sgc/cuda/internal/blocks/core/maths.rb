@@ -16,7 +16,7 @@ module SGC
           def erfc(x) = __pure(:float, :erfc, x.real_argument)
           def exp(x) = __pure(:float, :exp, x.real_argument)
           def expm1(x) = __pure(:float, :expm1, x.real_argument)
-          def hypot(x, y) = __pure(:float, :hypot, x.real_argument, y.real_argument)
+          def hypot(x, y) = __pure(:float, :hypotenuse, x.real_argument, y.real_argument)
           def sin(x) = __pure(:float, :sin, x.real_argument)
           def sinh(x) = __pure(:float, :sinh, x.real_argument)
           def tan(x) = __pure(:float, :tan, x.real_argument)
@@ -27,9 +27,9 @@ module SGC
           def asin(x) = __pure(:float, :asin, x.in_domain { _1.abs > 1 })
           def atanh(x) = __pure(:float, :atanh, x.in_domain { _1.abs > 1 })
           def log1p(x) = __pure(:float, :log1p, x.in_domain { _1 < -1 })
-          def log2(x) = __pure(:float, :log2, x.in_domain(&:negative?))
+          def log2(x) = __pure(:float, :binary_logarithm, x.in_domain(&:negative?))
           def log10(x) = __pure(:float, :log10, x.in_domain(&:negative?))
-          def gamma(x) = __pure(:float, :tgamma, x.in_domain { _1.negative? & (_1 == __pure(:float, :floor, _1)) })
+          def gamma(x) = __pure(:float, :gamma, x.in_domain { _1.negative? & (_1 == __pure(:float, :floor, _1)) })
 
           # Adding zero turns -0.0 into 0.0, as Ruby does here.
           def sqrt(x) = __pure(:float, :sqrt, x.in_domain(&:negative?) + 0.0)

@@ -47,6 +47,8 @@ module SGC
           end
 
           def step(limit = nil, stride = 1, to: limit, by: stride, &block)
+            return __enumerator(self, :step, to, by) unless block
+
             count_up(to, by, &block)
             self
           end

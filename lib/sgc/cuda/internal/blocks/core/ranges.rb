@@ -32,10 +32,11 @@ module SGC
             self
           end
 
-          def reverse_each(&) = last_integer.downto(integer(self.begin), &).then { self }
+          def reverse_each(&) = last_integer.downto(integer(self.begin), &).then { block_given? ? self : _1 }
 
           def step(stride, &)
             raise ArgumentError, "step must be positive" unless integer(stride).positive?
+            return __enumerator(self, :step, stride) unless block_given?
 
             integer(self.begin).step(self.end && last_integer, stride, &)
             self
