@@ -162,6 +162,21 @@ RSpec.describe "a block in the corners of its language", :nvrtc do
     end
   end
 
+  it "ends such a loop as Ruby does" do
+    expect_as_ruby([0, 2]) { |n| [(0..n).reverse_each.each(&:itself).size, 1.step(5, n).nil?] }
+  end
+
+  it "lets each element sort a segment of its own" do
+    values = CUDeviceArray.from(:int, [3, 1, 4, 1])
+    starts = CUDeviceArray.from(:int, [0, 2])
+    CUKernel.times(2) do |segment|
+      k = starts[segment]
+      values[k], values[k + 1] = values[k + 1], values[k] if values[k] > values[k + 1]
+    end
+
+    expect(values.to_a).to eq([1, 3, 1, 4])
+  end
+
   it "injects with an operator, and with no initial value" do
     expect_as_ruby([1, 5, 25]) { |n| [(1..n).inject(:*), (1..n).reduce(3, :-), (1..n).inject { |a, b| (a * 2) - b }] }
     expect_as_ruby([0, 2]) { |n| (1..n).inject(:+).nil? }

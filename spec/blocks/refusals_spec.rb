@@ -51,6 +51,7 @@ RSpec.describe "Code that cannot run on a GPU" do
     "i.times.map { _1 }" => /`map` of an Enumerator.*give the block to `sum`/,
     "a.inject" => /`inject` needs a block or a Symbol/,
     "a[0] = i if i > a[0]" => /would lose updates/,
+    "a[0] = a[i] if a[i] > a[0]" => /would lose updates/,
     "a[bytes[i]] = bytes[i] + 1 if a[bytes[i]] >= bytes[i] + 1" => /would lose updates/,
     "(0..i).sum { _1.odd? ? 0.5 : 1 } / 2" => /would round down on some paths/,
     "1.5.round(i)" => /must be known before the block runs/,

@@ -106,9 +106,17 @@ RSpec.describe "Structs and complex numbers in a block", :nvrtc do
     it "is refused once the field has been assigned, where Ruby would keep the old Array" do
       [
         proc { |it| [old = it.now, it.now = [3, 4], it.before = [old[0], old[1]]] },
-        proc { |it| it.now.then { |old| 2.times { it.now = [old[1], old[0]] } } },
+        proc { |it| [old = it.now, 2.times { it.now = [old[1], old[0]] }] },
         proc { |it| [held = [it.now], (it.now = [3, 4] if it.before[0].zero?), it.before[0] = held[0][0]] }
       ].each { |change| expect { step(&change) }.to refuse(/assigned since it was read.*`to_a`/) }
+    end
+
+    it "is refused where a branch chooses the struct, and in a loop over it" do
+      others = points.dup
+
+      expect { step { |it| [old = it.now, (old[0].zero? ? others[0] : it).now = [0, 0], it.before[0] = old[0]] } }
+        .to refuse(/assigned since it was read/)
+      expect { step { |it| it.now.each { |x| it.now = [x, x] } } }.to refuse(/assigned in its own method's block/)
     end
 
     it "still serves after another field's assignment, and as a copy" do

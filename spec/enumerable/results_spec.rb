@@ -136,6 +136,11 @@ RSpec.describe "CUEnumerator, against Array", :nvrtc do
       end
     end
 
+    it "tries no zero on a loop, and no negative number for unsigned elements" do
+      expect(array(:int, [12, 18, 30]).gpu.reduce { |a, b| (a > b ? a -= b : b -= a until a == b) || a }).to eq(6)
+      expect(array(:uint8, [200, 100, 3]).gpu.reduce { |a, b| (a + b).clamp(0, 255) }).to eq(255)
+    end
+
     it "takes one that divides by zero in the trial" do
       expect(array(:double, [2, 2, 1]).gpu.reduce { |a, b| 1 / ((1 / a) + (1 / b)) }).to eq(0.5)
     end

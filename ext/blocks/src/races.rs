@@ -17,7 +17,12 @@ pub fn check(graph: &Graph) -> Result<()> {
         };
         let is_own_place =
             behind(offset).chain(behind(array)).any(|node| matches!(node.form, Form::Argument { is_index: true, .. }));
-        if !is_own_place && (behind(value).any(reads_same_place) || is_extreme(graph, value, reads_same_place)) {
+        // Moving values about in a part of an array, as a sort of each segment does, is no update of a shared place.
+        let is_from_same_array = |node: &Node| node.form == Form::Load && is_same(graph, array, node.operands[0]);
+        let moves = || varies(graph, offset) && behind(value).any(is_from_same_array);
+        if !is_own_place
+            && (behind(value).any(reads_same_place) || (is_extreme(graph, value, reads_same_place) && !moves()))
+        {
             let message = "elements run at once, so updating a place whose index is constant or comes from the data would \
                            lose updates; use `array.atomic_add(index, value)`, `atomic_min` or `atomic_max`";
             return Err(Error::Unsupported { message: message.into(), backtrace: store.backtrace.clone() });
@@ -35,8 +40,12 @@ fn is_extreme(graph: &Graph, value: Operand, reads_same_place: impl Fn(&Node) ->
         (Form::Infix("<" | "<=" | ">" | ">="), &[a, b]) => is_compared(a, b) || is_compared(b, a),
         _ => false,
     };
-    let varies = |&id: &usize| matches!(graph.nodes[id].form, Form::Argument { .. });
-    graph.nodes.iter().any(compares) && graph.sources([value], |_| true).iter().any(varies)
+    graph.nodes.iter().any(compares) && varies(graph, value)
+}
+
+/// Whether it can differ from one element to the next.
+fn varies(graph: &Graph, operand: Operand) -> bool {
+    graph.sources([operand], |_| true).into_iter().any(|id| matches!(graph.nodes[id].form, Form::Argument { .. }))
 }
 
 /// Whether the two are computed alike.

@@ -3,6 +3,7 @@
 mod arithmetic;
 mod boundary;
 mod calls;
+mod fields;
 mod frames;
 mod paths;
 mod primitives;

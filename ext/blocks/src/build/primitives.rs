@@ -1,7 +1,8 @@
 //! What the core library, which is written in Ruby, is built on. `core.rb` says what each one means.
 
+use super::fields::FIELD;
 use super::{Builder, Step, Stop};
-use crate::graph::{Form, Node, Operand, Ty};
+use crate::graph::{Form, Operand, Ty};
 use crate::host::{Found, scalar};
 use crate::value::{Kind, NIL, Static, Value};
 use crate::{Datum, Error};
@@ -9,7 +10,6 @@ use crate::{Datum, Error};
 /// What a block may declare without asking the driver for more, less a word for stopping at barriers.
 const MOST_SHARED_BYTES: i64 = 48 * 1024 - 16;
 const MOST_LOCAL_BYTES: i64 = 16 * 1024;
-const FIELD: &str = "sgc::field_at";
 
 impl Builder<'_, '_> {
     #[inline(never)]
@@ -42,7 +42,7 @@ impl Builder<'_, '_> {
                 self.divisible.extend(numbers.iter().filter_map(Value::tag));
                 NIL
             }
-            ("__replaced", [list]) => self.outdate(list),
+            ("__replaced", [list]) => self.outdate(list).map(|()| NIL)?,
             ("__struct", parts) => Record(Kind::Struct, parts.to_vec()),
             ("__at", [Scalar(bytes), Scalar(offset), ty]) => {
                 let element = ty.symbol().and_then(|name| scalar(name)).ok_or_else(|| Error::malformed("a field"))?;
@@ -69,26 +69,6 @@ impl Builder<'_, '_> {
             }
             _ => return Err(Error::malformed(&format!("the call of `{name}`")).into()),
         })
-    }
-
-    /// Takes the array field out of the program's variables, wherever it may be of the same struct.
-    fn outdate(&mut self, list: &Value) -> Value {
-        let graph = &self.graph;
-        // The arrays and the offsets of the fields that lead to it.
-        let origins = |value: &Value| -> Vec<Operand> {
-            let is_pointer = |node: &Node| matches!(node.ty, Ty::Pointer(_));
-            let origin = |id: usize| match &graph.nodes[id] {
-                Node { form: Form::Captured(_), ty: ty @ Ty::Pointer(_), .. } => Some(Operand::Node(id, *ty)),
-                Node { form: Form::Function(name), operands, .. } if &**name == FIELD => Some(operands[1]),
-                _ => None,
-            };
-            graph.sources(value.operands().first().copied(), is_pointer).into_iter().filter_map(origin).collect()
-        };
-        let own = origins(list);
-        let is_replaced = |held: &Value| held.is_like(list) && own.iter().all(|it| origins(held).contains(it));
-        let of_program = self.path.frames.iter_mut().zip(&self.frames).filter(|(_, frame)| !frame.is_core());
-        of_program.flat_map(|(values, _)| values).for_each(|value| value.outdate(&is_replaced));
-        NIL
     }
 
     fn device_call(&mut self, is_pure: bool, ty: &Value, function: &Value, arguments: &[Value]) -> Step<Value> {

@@ -6,14 +6,14 @@ module SGC
       # Tries a block of `reduce` or `scan` on a few numbers in plain Ruby. That proves nothing, but it catches the
       # usual slip, `sum + x * x`, which would otherwise give a wrong answer.
       module Associativity
-        # The parts of an Array often have rules of their own, so those get only these.
         POSITIVE = [[2, 3, 7], [5, 11, 19], [2, 3, 4]].freeze
-        SAMPLES = [*POSITIVE, [1, 0, 0], [1, -2, -3], [3, -4, 1]].freeze
+        UNSIGNED = [*POSITIVE, [1, 0, 0]].freeze
+        SIGNED = [*UNSIGNED, [1, -2, -3], [3, -4, 1]].freeze
         TOLERANCE = 1e-9
 
         class << self
-          def check(block, type)
-            (type.is_a?(Array) ? POSITIVE : SAMPLES).each do |numbers|
+          def check(block, type, translation, elements)
+            samples(type, translation, elements).each do |numbers|
               a, b, c = numbers.map { |number| sample(type, number) }
               left, right = both_ways(block, a, b, c)
               next if alike?(left, right)
@@ -25,6 +25,13 @@ module SGC
           end
 
           private
+
+          # The parts of an Array often have rules of their own, and a loop may never end for zero, as Euclid's does.
+          def samples(type, translation, elements)
+            return POSITIVE if type.is_a?(Array) || translation.loops?
+
+            elements.first.start_with?("uint") ? UNSIGNED : SIGNED
+          end
 
           def sample(type, number)
             case type

@@ -47,9 +47,13 @@ module SGC
           return settle(pass, block, wider) unless wider == type
 
           # Only through an array could trying it have an effect.
-          pass.plan.known(:tried)[translation] ||= captures.any?(MEMORY) || Associativity.check(block, type)
+          try_out(pass.plan, block, type) if captures.none?(MEMORY)
           pass.captures.concat(captures)
           type
+        end
+
+        def try_out(plan, block, type)
+          plan.known(:tried)[translation] ||= Associativity.check(block, type, translation, plan.form.elements)
         end
 
         def joined(own, other)

@@ -36,8 +36,8 @@ module SGC
           end
         end
 
-        # The path and the line in the program, if one of its blocks gave this line of the kernel.
-        def location(line) = @locations[line]&.last
+        # The path and the line in the program, if just one of its blocks gave this line of the kernel.
+        def location(line) = @locations[line]&.then { |all| all.first if all.one? }
 
         def reword(text)
           text.gsub(/#{@symbol}|argument \d+|#{SITE}/) do |found|

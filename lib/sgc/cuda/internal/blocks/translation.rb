@@ -53,6 +53,8 @@ module SGC
             Site.new(survey.error_class(error_class), message, template, Translation.backtrace(locations))
           end
         end
+
+        def loops? = members.include?("while (true)")
       end
     end
   end

@@ -4,7 +4,7 @@ module SGC
   module Internal
     module Blocks
       module Core
-        # What `times`, `upto`, `downto` and `step` give without a block.
+        # What `times`, `upto`, `downto`, `step` and `reverse_each` give without a block.
         module Enumerators
           include Enumerables
 
@@ -14,6 +14,7 @@ module SGC
             when :times then receiver.times(&)
             when :upto then receiver.upto(*arguments, &)
             when :downto then receiver.downto(*arguments, &)
+            when :reverse_each then receiver.reverse_each(&)
             else receiver.step(*arguments, &)
             end
           end

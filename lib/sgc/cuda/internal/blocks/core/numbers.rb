@@ -47,6 +47,7 @@ module SGC
           end
 
           def step(limit = nil, stride = 1, to: limit, by: stride, &block)
+            raise ArgumentError, "step can't be 0" if number(by).zero?
             return __enumerator(self, :step, to, by) unless block
 
             count_up(to, by, &block)
@@ -68,8 +69,6 @@ module SGC
           def both_above?(a, b) = !a.nil? && !b.nil? && above?(a, b)
 
           def count_up(limit, stride, &)
-            raise ArgumentError, "step can't be 0" if number(stride).zero?
-
             has_float = [self, limit, stride].any? { kind?(_1, :float) }
             has_float ? count_in_floats(to_f, number(limit).to_f, stride.to_f, &) : count_in_integers(limit, stride, &)
           end

@@ -32,7 +32,9 @@ module SGC
             self
           end
 
-          def reverse_each(&) = last_integer.downto(integer(self.begin), &).then { block_given? ? self : _1 }
+          def reverse_each(&)
+            block_given? ? last_integer.downto(integer(self.begin), &).then { self } : __enumerator(self, :reverse_each)
+          end
 
           def step(stride, &)
             raise ArgumentError, "step must be positive" unless integer(stride).positive?
