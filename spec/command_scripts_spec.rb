@@ -34,7 +34,8 @@ RSpec.describe "The sgc-cuda command" do
       file("script.rb", "puts 1")
 
       expect(outcome(command("profile", "--output", "no/out.html", "script.rb"))).to match(["", /folder is missing/, 1])
-      expect(outcome(command("profile", "--output", "out.txt", "script.rb"))).to match(["", /invalid argument/, 2])
+      expect(outcome(command("profile", "--output", "out.txt", "script.rb")))
+        .to match(["", /invalid argument: --output out.txt, which must end in .html or .json/, 2])
     end
   end
 

@@ -165,6 +165,22 @@ RSpec.describe "CUStruct" do
       expect(reader.value).to eq(4)
     end
 
+    it "is held to the source's floats and integers" do
+      mixed = "struct Mixed { float a; long long b[2]; };\n__global__ void k(Mixed) {}"
+      compile = ->(a, b) { CUModule.compile(mixed, structs: CUStruct.define(:Mixed, a:, b: [b, 2])).function_names }
+
+      expect(compile.call(:float, :uint64)).to eq(["k"])
+      expect { compile.call(:int, :long) }.to raise_error(CUCompileError, /Mixed has integers in its field a/)
+      expect { compile.call(:float, :double) }.to raise_error(CUCompileError, /Mixed has floats in its field b/)
+    end
+
+    it "declares a field of 16-bit floats with its header" do
+      small = CUStruct.define(:Small, a: :half, b: [:bfloat16, 2])
+
+      expect(CUModule.compile("#{small.to_cuda}__global__ void k(Small) {}", structs: small).function_names)
+        .to eq(["k"])
+    end
+
     it "is held to the source's layout, also in a file with host code" do
       shifted = CUStruct.define(:Step, data: :pointer, size: :int64, dt: :double)
       longer = CUStruct.define(:Step, data: :pointer, size: :int32)

@@ -50,6 +50,30 @@ RSpec.describe "A whole program", :nvrtc do
     CUDA
   end
 
+  it "lays a struct out by the attributes after its closing brace" do
+    above = <<~CUDA
+      #define PACKED __attribute__((packed))
+      typedef struct { char tag; int value; } __attribute__((packed)) Record;
+      struct Point { float x, y, z; } __attribute__((aligned(16)));
+      struct Outer { struct Inner { char tag; short value; } PACKED inner; char last; };
+    CUDA
+    sizes = "*p = sizeof(Record) * 10000 + sizeof(Point) * 100 + sizeof(Outer);"
+
+    expect([above, "#{above}int main() {}"].map { stored(sizes, _1) }).to eq([51_604] * 2)
+  end
+
+  it "leaves out host declarations that share a line" do
+    above = <<~CUDA
+      #include <string>
+      using std::max; using std::abs;
+      int at = rand(); std::string name = "a";
+      int main() {}
+    CUDA
+
+    expect(stored("int at = 0, name = -2; p[at] = max(1, 2) + abs(name * 1.0);", above)).to eq(4)
+    expect(stored("*p = max(1, 2) + abs(-2.0);", above.lines[1])).to eq(4)
+  end
+
   it "puts no host variable on the device, and says which functions it left out" do
     loaded = CUModule.compile_file(fixture("programs/tutorial.cu"), name: "t.cu")
 
@@ -124,6 +148,16 @@ RSpec.describe "A whole program", :nvrtc do
       CUModule.compile("__global__ void k(double* p) { #{body} }").function("k").call(results, threads: 1, block: 1)
 
       expect(values.keys.zip(results.to_a).to_h).to eq(values)
+    end
+
+    it "has them where nothing brings in NVIDIA's std, and in constants" do
+      ["", "#include <math.h>\n"].each do |above|
+        body = "*p = (big > 1e300) + (HUGE_VAL == -least) + (HUGE_VALF > 0) + (isnan(NAN) && !signbit(NAN));"
+        constants = "#{above}__constant__ float big = INFINITY; constexpr float least = -INFINITY;"
+
+        expect(stored(body, constants)).to eq(4)
+      end
+      expect(stored('*p = sizeof("%" PRIu64) + sizeof(u_int32_t);', "#include <cinttypes>\n")).to eq(9)
     end
 
     it "leaves alone a program's own meanings for them, also beside host code" do

@@ -115,11 +115,14 @@ impl<'a> Job<'a> {
         let (log, folders) = (&outcome.0.log, self.flags.include_folders.iter().chain(&inputs.toolkit_folders));
         let is_hopeless =
             inputs.sources.oversized_in(log).is_some() || diagnosis::outdated_cub(log, folders.clone()).is_some();
-        if outcome.0.verdict == Verdict::BadSource && !is_hopeless {
+        let is_misread = outcome.0.verdict == Verdict::Compiled && whole::ignores_attributes(log);
+        if is_misread || (outcome.0.verdict == Verdict::BadSource && !is_hopeless) {
             let macros = self.flags.list.iter().filter_map(|flag| flag.strip_prefix(b"-D"));
             let asked: Vec<&[u8]> = self.request.instantiate.iter().map(String::as_bytes).chain(macros).collect();
             let name = String::from_utf8_lossy(self.name);
-            outcome = whole::compile(&run, &inputs.sources, &name, &asked.join(&b'\n'))?.unwrap_or(outcome);
+            let edited = whole::compile(&run, &inputs.sources, &name, &asked.join(&b'\n'))?;
+            outcome =
+                edited.filter(|(output, _)| !is_misread || output.verdict == Verdict::Compiled).unwrap_or(outcome);
         }
         self.conclude(&run, outcome, |log| diagnosis::remedy(log, nvrtc.version, folders))
     }

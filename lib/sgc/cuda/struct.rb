@@ -33,7 +33,7 @@ module SGC
         # @return [Integer] in bytes
         def offset(name) = layout.field(name).offset
 
-        # @return [String] its declaration, after those of the structs inside it
+        # @return [String] its declaration, after the headers that it needs and those of the structs inside it
         def to_cuda = layout.declarations.join("\n")
 
         # @return [String]

@@ -2,6 +2,7 @@
 //!
 //! Host code and host headers are left out, what remains is all device code, and every line keeps its number.
 
+mod attributes;
 mod launches;
 mod library;
 mod macros;
@@ -14,6 +15,7 @@ mod tokens;
 
 use std::collections::BTreeSet;
 
+pub use attributes::are_ignored as ignores_attributes;
 use library::Fate;
 use macros::Macros;
 use selection::Selection;

@@ -6,6 +6,7 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
+use super::attributes;
 use super::launches::{self, Launch};
 use super::macros::Macros;
 use super::mentions::Mentions;
@@ -88,12 +89,14 @@ impl<'a> Selection<'a> {
 
     /// Whether the program itself gives this name a meaning.
     pub fn defines(&self, name: &str) -> bool {
-        let gives = |it: &Declaration| {
-            let is_import = self.files[it.file].at(it.tokens.start) == "using"
-                && self.files[it.file].at(it.tokens.start + 2) == "::";
-            it.parent.is_none() && !is_import && it.names.iter().any(|own| own == name)
-        };
+        let gives =
+            |it: &Declaration| it.parent.is_none() && !self.is_import(it) && it.names.iter().any(|own| own == name);
         self.macros.has(name) || self.declarations.iter().any(gives)
+    }
+
+    /// As `using std::abs` is.
+    fn is_import(&self, it: &Declaration) -> bool {
+        self.files[it.file].at(it.tokens.start) == "using" && self.files[it.file].at(it.tokens.start + 2) == "::"
     }
 
     pub fn uses_namespace_std(&self) -> bool {
@@ -181,10 +184,13 @@ impl<'a> Selection<'a> {
                 .collect();
             let classes: Vec<usize> = there.iter().filter_map(|&index| self.declarations[index].parent).collect();
             there.retain(|index| !classes.contains(index) && count == self.launches.len());
+            // An error tells only its line. Variables and aliases that share one go together.
+            let are_data = there.iter().all(|&index| self.declarations[index].shape == Shape::Data);
             for &index in &there {
                 let it = &self.declarations[index];
-                let must_stay = it.parent.is_none() && it.qualifier.is_none() && self.is_all_device_code;
-                let is_certain = there.len() == 1 && !it.is_structural && !must_stay;
+                let is_free = it.parent.is_none() && it.qualifier.is_none() && !self.is_import(it);
+                let must_stay = is_free && self.is_all_device_code;
+                let is_certain = (there.len() == 1 || are_data) && !it.is_structural && !must_stay;
                 self.states[index] = match before[index] {
                     _ if it.space != Space::Unmarked || matches!(it.shape, Shape::Assertion | Shape::Broken) => {
                         continue;
@@ -239,6 +245,13 @@ impl<'a> Selection<'a> {
         let edits = |(file, mut texts): (&Tokens, Vec<Option<String>>)| {
             // NVIDIA's mathematical functions in `std` would clash with the built-in ones.
             using_std(file).for_each(|range| texts[range].fill(Some(String::new())));
+            for (key, range) in attributes::trailing(file, self.macros) {
+                if texts[key].is_none() {
+                    let moved: Vec<_> = std::iter::once(key).chain(range.clone()).map(|at| file.at(at)).collect();
+                    texts[key] = Some(moved.join(" "));
+                    texts[range].fill(Some(String::new()));
+                }
+            }
             file.code.iter().zip(texts).filter_map(|(token, text)| Some((token.span.clone(), text?.into()))).collect()
         };
         self.files.iter().zip(texts).map(edits).collect()

@@ -68,8 +68,14 @@ module SGC
           parser.on("--device N", /\A\d+\z/, "info, watch: show only device N", &:to_i)
           parser.on("--interval S", /\A\d{0,6}\.?\d{1,6}\z/, "watch: read every S seconds (1)", &:to_f)
           parser.on("--count N", POSITIVE, "watch: stop after N readings", &:to_i)
-          parser.on("--output FILE", /\A.*\.(?:html|json)\z/im, "profile: also save a timeline, as .html or .json")
+          parser.on("--output FILE", "profile: also save a timeline, as .html or .json") { timeline_path(_1) }
           parser.on("-n", "--ranks N", POSITIVE, "run: start N ranks", &:to_i)
+        end
+
+        def timeline_path(path)
+          return path if path.match?(/\.(?:html|json)\z/i)
+
+          raise OptionParser::InvalidArgument, "#{path}, which must end in .html or .json"
         end
 
         def check

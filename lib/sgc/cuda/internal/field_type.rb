@@ -5,6 +5,7 @@ module SGC
     # The type of a struct's field, as C, the extension and the compiler of blocks each need it.
     class FieldType
       C_NAMES = { half: "__half", bfloat16: "__nv_bfloat16" }.freeze
+      HEADERS = { "__half" => "cuda_fp16.h", "__nv_bfloat16" => "cuda_bf16.h" }.freeze
       VECTOR_BASES = {
         char: :int8, uchar: :uint8, short: :int16, ushort: :uint16, int: :int32, uint: :uint32, long: :int64,
         ulong: :uint64, longlong: :int64, ulonglong: :uint64, float: :float, double: :double
@@ -74,6 +75,14 @@ module SGC
       end
 
       def size = for_blocks[1]
+
+      # @return [:floats, :integers, nil] nil for what C code often keeps in another type, as it does a :half
+      def kind
+        case Array(for_extension).flatten.first
+        when :float, :double then :floats
+        when :int16, :int32, :int64, :uint16, :uint32, :uint64 then :integers
+        end
+      end
 
       def declaration(name) = "#{c_name} #{name}#{counts.map { "[#{_1}]" }.join}"
     end

@@ -7,6 +7,17 @@ module SGC
       IDENTIFIER = /\A[A-Za-z_]\w*\z/
       LARGEST = 1 << 20
 
+      # Tells floats from integers, in arrays too. Any other type is neither, and bytes may stand for anything.
+      KINDS = <<~CUDA.tr("\n", " ")
+        template <class T> struct __sgc_kind { enum { floats = 0, integers = 0 }; };
+        template <class T, size_t N> struct __sgc_kind<T[N]> : __sgc_kind<T> {};
+        template <> struct __sgc_kind<float> { enum { floats = 1, integers = 0 }; };
+        template <> struct __sgc_kind<double> : __sgc_kind<float> {};
+        template <> struct __sgc_kind<int> { enum { floats = 0, integers = 1 }; };
+        #{["unsigned", "short", "unsigned short", "long", "unsigned long", "long long", "unsigned long long"]
+          .map { "template <> struct __sgc_kind<#{_1}> : __sgc_kind<int> {};" }.join("\n")}
+      CUDA
+
       Field = Struct.new(:name, :offset, :type) do
         def for_extension = [name, offset, type.for_extension]
       end
@@ -22,7 +33,8 @@ module SGC
         def checks(types)
           return "" if types.empty?
 
-          ["", "", '#line 1 "structs"', *types.flat_map { of(_1).all }.uniq.flat_map(&:assertions), ""].join("\n")
+          assertions = types.flat_map { of(_1).all }.uniq.flat_map(&:assertions)
+          ["", "", '#line 1 "structs"', KINDS, *assertions, ""].join("\n")
         end
 
         # The type of each of a function's parameters, or nil.
@@ -53,8 +65,11 @@ module SGC
       def all = [*fields.filter_map { _1.type.layout }.flat_map(&:all), self].uniq
 
       def declarations
-        all.map { |it| "struct #{it.name} {\n#{it.fields.map { "  #{_1.type.declaration(_1.name)};\n" }.join}};\n" }
+        headers = all.flat_map(&:fields).filter_map { FieldType::HEADERS[_1.type.c_name] }.uniq
+        [*headers.map { "#include <#{_1}>\n" }, *all.map(&:declaration)]
       end
+
+      def declaration = "struct #{name} {\n#{fields.map { "  #{_1.type.declaration(_1.name)};\n" }.join}};\n"
 
       def assertions
         of_fields = fields.map do |field|
@@ -62,12 +77,19 @@ module SGC
           assertion("__INTADDR__(&#{member}) == #{field.offset} && sizeof(#{member}) == #{field.type.size}",
                     "its field #{field.name} in #{field.type.size} bytes at offset #{field.offset}")
         end
-        [*of_fields, assertion("sizeof(#{name}) == #{size}", "#{size} bytes")]
+        of_kinds = fields.filter_map { kind_assertion(_1) }
+        [*of_fields, *of_kinds, assertion("sizeof(#{name}) == #{size}", "#{size} bytes")]
       end
 
       private
 
       def assertion(test, claim) = %[static_assert(#{test}, "the Ruby type #{name} has #{claim}, unlike the source's");]
+
+      def kind_assertion(field)
+        own = field.type.kind or return
+        other = own == :floats ? :integers : :floats
+        assertion("!__sgc_kind<decltype(((#{name}*)0)->#{field.name})>::#{other}", "#{own} in its field #{field.name}")
+      end
 
       def identifier(name, what)
         raise TypeError, "#{what} is a Symbol, not #{Native.describe(name)}" unless name in Symbol | String

@@ -49,3 +49,11 @@ using uintmax_t = unsigned long long;
 #define SIZE_MAX 18446744073709551615UL
 #define UINTPTR_MAX 18446744073709551615UL
 #define PTRDIFF_MAX 9223372036854775807L
+#define PRId32 "d"
+#define PRIu32 "u"
+#define PRIx32 "x"
+#define PRIX32 "X"
+#define PRId64 "lld"
+#define PRIu64 "llu"
+#define PRIx64 "llx"
+#define PRIX64 "llX"
