@@ -25,9 +25,10 @@ RSpec.describe "Numbers in a block", :nvrtc do
     it "has gcd, lcm, modular powers and roots" do
       expect_as_ruby(integers, integers) { |a, b| a.gcd(b) }
       expect_as_ruby(integers, integers) { |a, b| a.lcm(b) }
-      expect_as_ruby([0, 2, -7, (2**53) + 1, -(2**63)], [0, 5, 2**62, -1], [0, 1, 7, -7, (2**63) - 25]) do |a, b, m|
-        a.pow(b, m)
-      end
+      power = ->(a, b, modulus) { a.pow(b, modulus) }
+      expect_as_ruby([0, 2, -7, (2**53) + 1, -(2**63)], [0, 5, 2**62, -1], [1, 7, -7, (2**63) - 25], &power)
+      # Versions of Ruby differ on whether zero raises here too.
+      expect_as_ruby([2, -7], [5, -1], [0], &power)
       roots = [1, 2, 4096, 94_906_267, 3_037_000_499].flat_map { [(_1**2) - 1, _1**2] }
       %i[double single].each { |precision| expect_as_ruby(integers + roots, precision:) { Integer.sqrt(_1) } }
     end
