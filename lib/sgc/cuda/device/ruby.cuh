@@ -134,9 +134,9 @@ SGC_INLINE Float scale(Float a, Integer exponent) { return ldexp(a, int(exponent
 using ::acos, ::acosh, ::asin, ::asinh, ::atan, ::atan2, ::atanh, ::cbrt, ::ceil, ::cos, ::cosh, ::erf, ::erfc, ::exp,
     ::expm1, ::fabs, ::floor, ::lgamma, ::log, ::log10, ::log1p, ::round, ::sin, ::sinh, ::sqrt, ::tan, ::tanh, ::trunc;
 
-// CUDA's functions can miss an exact result by its last bit, so that `(9**0.5).to_i` would be 2. These four do not.
+// CUDA's functions can miss an exact result by its last bit, so that `(9**0.5).to_i` would be 2. Those below do not.
 
-// Not if the product was rounded, or is so small that its error would vanish.
+// Whether the product needs no rounding. The error of a tiny one would vanish, so that does not count.
 SGC_INLINE bool is_exact(Float a, Float b) {
   return fma(a, b, -(a * b)) == 0 && fabs(a * b) > Float(sizeof(Float) == 8 ? 0x1p-960 : 0x1p-100);
 }

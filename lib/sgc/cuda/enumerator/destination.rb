@@ -20,12 +20,11 @@ module SGC
           def elements(plan, types)
             defaults = plan.default_elements
             types = Array.new(defaults.size, types.first) if types.size <= 1
-            elements = types.zip(defaults).map { |type, default| type || default }
-            elements.tap { check_kinds(plan, elements) { elements } }
+            types.zip(defaults).map { |type, default| type || default }.tap { |elements| check_kinds(plan, elements) }
           end
 
           def check(pass, targets)
-            check_kinds(pass.plan, Native.elements_of(targets)) { targets.map(&:type) }
+            check_kinds(pass.plan, Native.elements_of(targets))
             count = pass.count or pass.job.needs_host("the size of a selection")
             reader = pass.bare? ? pass.stage.reader : pass
             targets.each do |target|
@@ -72,11 +71,10 @@ module SGC
 
           private
 
-          # The block gives the types under the program's own names, for a message.
           def check_kinds(plan, elements)
             plan.known(:destinations)[Fields.key(elements)] ||= begin
               check_parts(plan.type, plan.fields.size, elements.size)
-              plan.fields.zip(yield) { |field, element| check_kind(field.type, element) }
+              plan.fields.zip(elements) { |field, element| check_kind(field.type, element) }
               true
             end
           end
