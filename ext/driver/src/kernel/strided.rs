@@ -107,8 +107,7 @@ impl Strided {
     }
 
     pub(crate) fn overlaps(&self, other: &Self) -> bool {
-        let end = |it: &Self| it.region.address() + it.region.remaining();
-        self.region.address() < end(other) && other.region.address() < end(self)
+        self.region.overlaps(&other.region)
     }
 
     /// Whether two indices might name one element.

@@ -67,8 +67,7 @@ impl Vector {
 
     /// The libraries leave the result undefined when an output overlaps an input.
     fn check_apart(&self, inputs: &[&Self]) -> Result<()> {
-        let end = |it: &Self| it.region.address() + it.region.remaining();
-        match inputs.iter().find(|it| it.region.address() < end(self) && self.region.address() < end(it)) {
+        match inputs.iter().find(|it| it.region.overlaps(&self.region)) {
             Some(input) => fail!(Argument, "{} must not overlap {}", self.name, input.name),
             None => Ok(()),
         }

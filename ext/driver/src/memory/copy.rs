@@ -7,7 +7,7 @@ use super::bounce::Bounce;
 use super::staging::{Direction, Staging};
 use super::{Allocator, Region, host, peer};
 use crate::error::{Attempt, Lazy};
-use crate::queue::{Access, Location, Queues, Timeline, Touch, User, Work};
+use crate::queue::{Access, Location, Queues, Timeline, Touch, User, Work, share_bytes};
 use crate::{Context, Result, Stream, api};
 
 /// The driver takes an upload up to this size into its queue, without waiting for the stream.
@@ -69,10 +69,6 @@ impl End<'_> {
     fn is_pageable(&self) -> bool {
         self.region.resource.location == Location::Pageable
     }
-
-    fn overlaps(&self, other: &Self) -> bool {
-        self.addresses.start < other.addresses.end && other.addresses.start < self.addresses.end
-    }
 }
 
 impl Region {
@@ -86,7 +82,7 @@ impl Region {
         if bytes == 0 {
             return timeline.enter().map(drop);
         }
-        if to.overlaps(&from) {
+        if share_bytes(&to.addresses, &from.addresses) {
             // The driver leaves the result of an overlapping copy undefined.
             let own_stream = stream.filter(|stream| Rc::ptr_eq(stream.context(), context));
             let between = Self::array(context, bytes, &Allocator::Default, own_stream)?;

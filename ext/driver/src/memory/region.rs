@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::allocation::{self, OtherLibrary};
 use super::{Allocator, Borrowed};
 use crate::error::{Attempt, fail, output};
-use crate::queue::{Access, Location, Resource, Touch};
+use crate::queue::{Access, Location, Resource, Touch, share_bytes};
 use crate::{Context, Error, Result, Runtime, Stream, api, code};
 
 #[derive(Clone)]
@@ -105,6 +105,17 @@ impl Region {
     #[inline]
     pub fn remaining(&self) -> u64 {
         u64::try_from(self.offset).map_or(0, |offset| (self.window.end - self.window.start).saturating_sub(offset))
+    }
+
+    /// The addresses from here to the end.
+    #[inline]
+    pub fn addresses(&self) -> Range<u64> {
+        self.address()..self.address() + self.remaining()
+    }
+
+    #[inline]
+    pub fn overlaps(&self, other: &Self) -> bool {
+        share_bytes(&self.addresses(), &other.addresses())
     }
 
     #[inline(always)]

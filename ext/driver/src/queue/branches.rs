@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::{Access, Resource, Touch};
+use super::{Access, Resource, Touch, share_bytes};
 use crate::api::CUgraphNode;
 
 /// A place in a capture: what a step that is put there comes after.
@@ -74,7 +74,7 @@ impl Branches {
     pub fn awaited_by(&self, branch: u64, touches: &[Touch]) -> Vec<u64> {
         let mut awaited = Vec::new();
         for Touch { resource, addresses, access } in touches {
-            let overlaps = |it: &&Use| it.addresses.start < addresses.end && addresses.start < it.addresses.end;
+            let overlaps = |it: &&Use| share_bytes(&it.addresses, addresses);
             let earlier = self.unordered(branch, resource).filter(overlaps).filter(|it| access.waits_for(it.access));
             awaited.extend(earlier.map(|it| it.branch));
         }

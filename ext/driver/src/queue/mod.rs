@@ -33,4 +33,4 @@ pub use stream::Stream;
 pub(crate) use submit::Work;
 pub use synchronize::{listed_streams, synchronize};
 pub(crate) use timeline::{Ticket, Timeline};
-pub(crate) use usage::{Access, Touch, Usage, User};
+pub(crate) use usage::{Access, Touch, Usage, User, share_bytes};

@@ -54,6 +54,11 @@ impl Access {
     }
 }
 
+#[inline(always)]
+pub(crate) fn share_bytes(one: &Range<u64>, other: &Range<u64>) -> bool {
+    one.start.max(other.start) < one.end.min(other.end)
+}
+
 /// One piece of work's use of some memory.
 #[derive(Clone)]
 pub(crate) struct Touch {
@@ -85,9 +90,7 @@ impl Use {
 
     #[inline]
     fn is_pending_in(&self, addresses: &Range<u64>) -> bool {
-        !self.timeline.has_passed(self.ticket)
-            && self.addresses.start < addresses.end
-            && addresses.start < self.addresses.end
+        !self.timeline.has_passed(self.ticket) && share_bytes(&self.addresses, addresses)
     }
 
     /// Makes another timeline wait for this use, if its `access` of these addresses must.

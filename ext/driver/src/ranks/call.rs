@@ -111,9 +111,7 @@ impl Call {
             let [input, output] = [&self.input, &self.output].map(Region::remaining);
             fail!(Argument, "{} over {size} ranks cannot turn {input} bytes into {output}", self.name());
         }
-        let end = |it: &Region| it.address() + it.remaining();
-        let overlaps = whole.address() < end(part) && part.address() < end(whole);
-        if overlaps && part.address() != whole.address() + own * part.remaining() {
+        if whole.overlaps(part) && part.address() != whole.address() + own * part.remaining() {
             fail!(Argument, "the input and the output of {} overlap out of step", self.name());
         }
         Ok(())

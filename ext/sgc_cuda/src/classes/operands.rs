@@ -36,12 +36,8 @@ fn are_aligned(inputs: RArray, outputs: RArray, bytes: u64) -> Result<bool> {
 
 /// With `may_coincide`, memory with exactly the target's bytes does not count.
 fn overlaps(target: Anywhere, values: RArray, may_coincide: bool) -> Result<bool> {
-    let bytes = |region: &Region| region.address()..region.address() + region.remaining();
-    let own = bytes(&target.0.region);
-    Ok(any_memory(values, |region| {
-        let other = bytes(region);
-        own.start.max(other.start) < own.end.min(other.end) && !(may_coincide && other == own)
-    }))
+    let own = &target.0.region;
+    Ok(any_memory(values, |other| own.overlaps(other) && !(may_coincide && own.addresses() == other.addresses())))
 }
 
 pub fn init(namespaces: &Namespaces) -> Result<(), magnus::Error> {
