@@ -26,6 +26,16 @@ RSpec.describe "CUStruct" do
       CUDA
     end
 
+    it "declares several types together, and what they share once" do
+      point = CUStruct.define(:Point, x: :half)
+      body = CUStruct.define(:Body, at: point)
+      spring = CUStruct.define(:Spring, ends: [point, 2])
+
+      expect(body.to_cuda(spring, point).lines(chomp: true).grep(/\A(#|struct)/))
+        .to eq(["#include <cuda_fp16.h>", "struct Point {", "struct Body {", "struct Spring {"])
+      expect { body.to_cuda(:float) }.to raise_error(TypeError, /a type from CUStruct.define/)
+    end
+
     it "agrees with the compiler on random structs of every kind of field", :nvrtc do
       random = Random.new(RSpec.configuration.seed)
       vectors = %w[char uchar short ushort int uint long ulong longlong ulonglong float double].product([*1..4])
@@ -36,7 +46,7 @@ RSpec.describe "CUStruct" do
         fields.transform_values! { random.rand(3).zero? ? [_1, random.rand(1..3)] : _1 }
         CUStruct.define("Random#{number}", **fields).tap { kinds << _1 if _1.size < 100 }
       end
-      source = [*types.map { _1.to_cuda[/^struct #{_1} \{.*/m] }, "__global__ void k() {}"].join
+      source = "#{types.first.to_cuda(*types)}__global__ void k() {}"
 
       expect(CUProgram.compile(source, arch: "sm_90", structs: types).function_names).to eq(["k"])
     end

@@ -33,8 +33,9 @@ module SGC
         # @return [Integer] in bytes
         def offset(name) = layout.field(name).offset
 
+        # @param others [Array<Class>] more types to declare. A struct that several of them hold is declared once.
         # @return [String] its declaration, after the headers that it needs and those of the structs inside it
-        def to_cuda = layout.declarations.join("\n")
+        def to_cuda(*others) = Internal::StructLayout.declarations([self, *others])
 
         # @return [String]
         def inspect = equal?(CUStruct) ? super : layout.name

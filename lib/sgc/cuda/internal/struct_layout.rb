@@ -29,11 +29,17 @@ module SGC
           raise TypeError, "expected a type from CUStruct.define, not #{Native.describe(type)}"
         end
 
+        def declarations(types)
+          layouts = within(types)
+          headers = layouts.flat_map(&:fields).filter_map { FieldType::HEADERS[_1.type.c_name] }.uniq
+          [*headers.map { "#include <#{_1}>\n" }, *layouts.map(&:declaration)].join("\n")
+        end
+
         # The lines that follow a source, which then compiles only if it agrees with these types.
         def checks(types)
           return "" if types.empty?
 
-          assertions = types.flat_map { of(_1).all }.uniq.flat_map(&:assertions)
+          assertions = within(types).flat_map(&:assertions)
           ["", "", '#line 1 "structs"', KINDS, *assertions, ""].join("\n")
         end
 
@@ -41,6 +47,10 @@ module SGC
         def by_parameter(types, spellings)
           spellings.map { |spelling| types.find { of(_1).name == spelling.delete_prefix("const ") } }
         end
+
+        private
+
+        def within(types) = types.flat_map { of(_1).all }.uniq
       end
 
       attr_reader :name, :fields, :size, :alignment
@@ -63,11 +73,6 @@ module SGC
 
       # The structs inside it, and then itself.
       def all = [*fields.filter_map { _1.type.layout }.flat_map(&:all), self].uniq
-
-      def declarations
-        headers = all.flat_map(&:fields).filter_map { FieldType::HEADERS[_1.type.c_name] }.uniq
-        [*headers.map { "#include <#{_1}>\n" }, *all.map(&:declaration)]
-      end
 
       def declaration = "struct #{name} {\n#{fields.map { "  #{_1.type.declaration(_1.name)};\n" }.join}};\n"
 
