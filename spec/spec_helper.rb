@@ -41,5 +41,9 @@ RSpec.configure do |config|
     CUContext.pop_current until CUContext.stack.empty?
   end
 
-  config.after { expect(native.misuses).to be_empty if SGC::CU.simulated? }
+  config.after do
+    # A kernel that nobody waited for would run on into the next example, and hold up its work.
+    CUDevice.get(0).primary_context.synchronize
+    expect(native.misuses).to be_empty if SGC::CU.simulated?
+  end
 end
