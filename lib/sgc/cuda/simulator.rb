@@ -105,7 +105,6 @@ module SGC
 
         private
 
-        # Yields what `start` gives, and then passes it to `finish`, whenever an interrupt comes.
         def hazard(kind, kernel, memory, offset, message, accesses) # rubocop:disable Metrics/ParameterLists
           legend = Internal::Blocks::Legend.of(kernel) unless Internal.autoload?(:Blocks)
           kernel, memory, message = [kernel, memory, message].map { legend.reword(_1) } if legend
