@@ -120,6 +120,34 @@ RSpec.describe "CUModule.link", :nvrtc do
     expect(applied(CUModule.link(first, second))).to eq([102, 104, 106])
   end
 
+  %i[cubin ptx].each do |format|
+    it "names a function, a variable or a kernel that two #{format} files define" do
+      { "__device__ int f(int x) { return x; }" => "f(int)", "__constant__ int table[2];" => "table",
+        "__managed__ int count;" => "count", "__global__ void k() {}" => "k()" }.each do |source, name|
+        paths = %w[a b].map { saved("#{_1}.#{format}", part("#{source} __device__ int #{_1};").public_send(format)) }
+
+        expect { CUModule.link(*paths) }
+          .to raise_error(CUCompileError, include("'#{name}' is defined in both #{paths.join(" and ")}"))
+      end
+    end
+
+    it "lets two #{format} files share inline, template and static definitions" do
+      shared = <<~CUDA
+        #include <cstdio>
+        template <class T> __global__ void fill(T* x) { __shared__ T s; s = *x; __syncthreads(); *x = s; }
+        template __global__ void fill<int>(int*);
+        template <class T> __device__ __noinline__ T half(T x) { return x / 2; }
+        inline __device__ __noinline__ int next() { static int count; return count++; }
+        static __device__ int hidden;
+        extern __shared__ int room[];
+        __global__ void NAME(double* x) { *x = half(pow(*x, 1.5)) / next() + hidden++ + *room; printf("%f", *x); }
+      CUDA
+      paths = %w[a b].map { saved("#{_1}.#{format}", part(shared.sub("NAME", _1)).public_send(format)) }
+
+      expect_to_link(*paths, *[caller_source, callee_source].map { part(_1) })
+    end
+  end
+
   it "refuses bad inputs, and names them" do
     good = part(callee_source)
     {

@@ -1,5 +1,6 @@
 //! Links programs and files into one image, through the disk cache.
 
+use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -82,6 +83,7 @@ fn run(
     wants_ptx: bool,
     runtime: Option<&Path>,
 ) -> Result<Compiled, CompileError> {
+    refuse_repeats(parts)?;
     let parts: Vec<&Part> = parts.iter().collect();
     let (cubin, log) = match linker.run(&parts, options) {
         // The runtime is added only on demand, because it brings kernels of its own.
@@ -103,6 +105,21 @@ fn run(
         ptx.retain(|&byte| byte != 0);
     }
     Ok(Compiled { ptx, cubin: Some(cubin), log, ..Compiled::default() })
+}
+
+/// Outside link-time optimisation, nvJitLink prints a second definition to standard error, and reports success.
+fn refuse_repeats(parts: &[Part]) -> Result<(), CompileError> {
+    let mut homes = HashMap::new();
+    for part in parts.iter().filter(|part| matches!(part.format, Format::Cubin | Format::Ptx)) {
+        let Ok(image) = Image::parse(&part.bytes) else { continue };
+        for symbol in image.exports() {
+            if let Some(first) = homes.insert(symbol.to_vec(), &part.name) {
+                let log = format!("'{}' is defined in both {first} and {}", symbol.escape_ascii(), part.name);
+                return Err(CompileError::Failed { message: format!("the link failed:\n{log}"), log });
+            }
+        }
+    }
+    Ok(())
 }
 
 fn part(input: &LinkInput, number: usize, arch: &str) -> Result<Part, CompileError> {

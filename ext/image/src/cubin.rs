@@ -1,6 +1,6 @@
 //! Checks a cubin, which is an ELF file, and lists its symbols.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use object::LittleEndian as LE;
 use object::elf::{self, FileHeader64, ProgramHeader64, SectionHeader64};
@@ -33,6 +33,14 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Option<Symbols>, ImageError> {
     let sections = sections(header, bytes)?;
     check_segments(header, bytes)?;
     symbols(&sections, bytes)
+}
+
+/// The names of its global definitions that are not weak.
+pub(crate) fn exports(bytes: &[u8]) -> Result<BTreeSet<&[u8]>, ImageError> {
+    let table = sections(header(bytes)?, bytes)?.symbols(LE, bytes, elf::SHT_SYMTAB).map_err(damaged)?;
+    let exported =
+        table.iter().filter(|it| it.st_bind() == elf::STB_GLOBAL && !it.is_undefined(LE) && !it.is_common(LE));
+    exported.map(|symbol| table.symbol_name(LE, symbol).map_err(damaged)).collect()
 }
 
 fn damaged(reason: impl ToString) -> ImageError {

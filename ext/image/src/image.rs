@@ -1,5 +1,6 @@
 //! A checked copy of a module image.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use crate::{ImageError, Symbols, cubin, fatbin, ptx};
@@ -90,6 +91,16 @@ impl Image {
     /// `None` where the image does not tell, as for a fatbin with only compressed members.
     pub fn symbols(&self) -> Option<&Symbols> {
         self.symbols.as_ref()
+    }
+
+    /// The symbols that no other input of a link may define. A fatbin tells of none.
+    pub fn exports(&self) -> BTreeSet<&[u8]> {
+        let bytes = &self.as_bytes_with_nul()[..self.len()];
+        match self.format {
+            Format::Ptx => ptx::exports(bytes),
+            Format::Cubin => cubin::exports(bytes).unwrap_or_default(),
+            Format::Fatbin => BTreeSet::new(),
+        }
     }
 }
 

@@ -13,6 +13,8 @@ mod parser;
 mod text;
 mod tree;
 
+use std::collections::BTreeSet;
+
 use crate::{Global, Symbols};
 use declaration::Element;
 use declarator::Declarator;
@@ -47,4 +49,18 @@ pub fn symbols(text: &[u8]) -> Symbols {
         external = token == Token::Directive(b".extern");
     }
     symbols
+}
+
+/// The names that it declares `.visible`, which a function's prototype does too.
+pub(crate) fn exports(text: &[u8]) -> BTreeSet<&[u8]> {
+    let (mut tokens, mut names, mut is_visible) = (Tokens::new(text), BTreeSet::new(), false);
+    while let Some(token) = tokens.next() {
+        match token {
+            Token::Directive(b".visible") => is_visible = true,
+            Token::Name(name) if std::mem::take(&mut is_visible) => _ = names.insert(name),
+            Token::Mark(b'(' | b'{') => tokens.skip_group(),
+            _ => {}
+        }
+    }
+    names
 }

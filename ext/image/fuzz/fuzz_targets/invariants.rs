@@ -19,6 +19,7 @@ fn check_image(image: &Image) {
     assert!(image.format() != sgc_image::Format::Ptx || !copy.contains(&0));
     let again = Image::parse(copy).expect("the copy is an image too");
     assert_eq!(again.symbols(), image.symbols());
+    assert_eq!(again.exports(), image.exports());
 }
 
 fn check_ptx(text: &[u8]) {
