@@ -7,7 +7,6 @@ gemspec
 gem "irb"
 gem "parallel_tests", ">= 4.1"
 gem "rake", "~> 13.0"
-gem "rantly", "~> 2.0"
 gem "rbs"
 gem "rspec", "~> 3.12"
 gem "yard", "~> 0.9"
