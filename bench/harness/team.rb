@@ -9,6 +9,7 @@ module Bench
   # Builds, starts and stops the workers, and moves them between cores.
   class Team
     RUBY_WORKER = [*RUBY_WITH_GEM, "#{ROOT}/ruby/worker.rb"].freeze
+    SETTINGS = { simulated: { "SGC_CUDA_DRIVER" => "simulated" }, ruby_with_jit: { "RUBYOPT" => "--yjit" } }.freeze
     CPP = %w[worker kernels.ptx conditions.ptx].freeze
     BUILT = { cpp: CPP, cpp_apart: CPP, cub: %w[algorithms] }.freeze
     PEERS = { python: %w[cupy core bindings files], python_arrays: %w[cupy_arrays torch numba minilm],
@@ -55,7 +56,7 @@ module Bench
       case name
       when :ruby, :ruby_apart, :ruby_profiled, :ruby_ranks then Worker.new { RUBY_WORKER }
       when :ruby_with_guest then Worker.new { [guest_environment, *RUBY_WORKER] }
-      when :simulated then Worker.new { [{ "SGC_CUDA_DRIVER" => "simulated" }, *RUBY_WORKER] }
+      when *SETTINGS.keys then Worker.new { [SETTINGS[name], *RUBY_WORKER] }
       when *BUILT.keys then Worker.new { @build.paths(*BUILT[name]) }
       when *PEERS.keys then Worker.new { [PYTHON, "-B", "#{ROOT}/python/worker.py", *PEERS[name]] }
       when :process then Processes.new

@@ -42,8 +42,11 @@ module Bench
 
     def small_block
       waited, queued = %i[small small_queued].map { block(_1, 1000) }
+      jit_waited, jit_queued = [waited, queued].map { in_worker(:ruby_with_jit, _1.name, 1000) }
       latency([row("1,000 elements, with the wait", waited, nil, at_most(2e-5)),
+               row("1,000 elements, with the wait, YJIT", jit_waited, nil, at_most(2e-5)),
                row("1,000 elements, wait: false", queued, nil, at_most(8e-6)),
+               row("1,000 elements, wait: false, YJIT", jit_queued, nil, at_most(8e-6)),
                row("1,000 elements, wait: false", queued, python(:numba, :small_queued, 1000))], batch: 200)
     end
 

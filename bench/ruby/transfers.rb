@@ -71,7 +71,7 @@ module Cases
     def mirrored
       kept(:mirrored) do
         piece = [size, 1 << 20].min
-        host = Random.bytes(piece) * (size / piece)
+        host = (Random.bytes(piece) * size.fdiv(piece).ceil).byteslice(0, size).b
         [CUDeviceArray.from(:uint8, host), host]
       end
     end
