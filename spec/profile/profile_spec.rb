@@ -133,6 +133,21 @@ RSpec.describe "SGC::CU.profile", :cupti do
     expect([first, profile { nil }].map { |found| found.events.map(&:kind) }).to eq([[:fill], []])
   end
 
+  it "leaves graphs and libraries working, and sees them again in later profiles", :nvrtc do
+    expect(output_of(<<~RUBY)).to eq("[2, 2, 2, 2]\n[21, 21]\n")
+      CUDevice.get(0).select
+      x = CUDeviceArray.zeros(:int, 2)
+      ones = CUTensor.from(:float, [[1]])
+      step = proc { x.gpu.map { _1 + 1 }.into(x) }
+      graphs = [CUGraph.capture(&step), SGC::CU.profile { CUGraph.capture(&step).tap(&:launch) }.result]
+      seen = Array.new(4) do
+        [step.call, graphs.each(&:launch), ones.matmul(ones).to_a]
+        SGC::CU.profile { graphs.each(&:launch) && ones.matmul(ones) }.events.count { _1.name.include?("-e:") }
+      end
+      p seen, x.to_a
+    RUBY
+  end
+
   it "ends cleanly however the block ends" do
     expect { profile { kernel.call(grid: 1, block: 1) && raise(IOError, "mine") } }.to raise_error(IOError, "mine")
     expect(catch(:out) { profile { throw :out, 1 } }).to eq(1)

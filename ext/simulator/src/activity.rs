@@ -228,6 +228,8 @@ fn next_record(buffer: usize, valid_bytes: usize, record: Out<usize>) -> Status 
 
 entry_points! {
     identity {
+        cuptiGetVersion(version: Out<u32>) => Out::set[version, CUPTI_API_VERSION];
+        cuptiFinalize() => change[|tracer| tracer.buffers = (None, None)];
         cuptiGetTimestamp(time: Out<u64>) => Out::set[time, now()];
         cuptiSubscribe(subscriber: Out<Handle>, callback: *mut c_void, _data: usize) => subscribe[subscriber, callback];
         cuptiUnsubscribe(subscriber: Handle) => unsubscribe;

@@ -29,6 +29,8 @@ const FILL: u32 = CUPTI_ACTIVITY_KIND_MEMSET as u32;
 const KINDS: [u32; 4] = [KERNEL, COPY, PEER_COPY, FILL];
 /// In words, so that records are aligned.
 const BUFFER_WORDS: usize = 1 << 17;
+/// CUDA 12.6's. An older one can crash on a graph when it attaches again.
+const FIRST_TO_DETACH_WELL: u32 = 24;
 
 mod api {
     use std::ffi::c_void;
@@ -40,6 +42,8 @@ mod api {
     sgc_loader::entry_points! {
         checked against cudarc::cupti::sys;
 
+        fn cuptiGetVersion(version: *mut u32);
+        fn cuptiFinalize();
         fn cuptiGetTimestamp(nanoseconds: *mut u64);
         fn cuptiSubscribe(subscriber: *mut CUpti_SubscriberHandle, callback: CUpti_CallbackFunc, data: *mut c_void);
         fn cuptiUnsubscribe(subscriber: CUpti_SubscriberHandle);
@@ -99,6 +103,21 @@ impl Tracing {
 
     pub fn end(mut self) -> Ledger {
         self.stop().unwrap_or_default()
+    }
+
+    /// Until CUPTI leaves the driver, it adds half a microsecond to each launch.
+    ///
+    /// # Safety
+    /// Every context must be idle, and no other thread may call the driver meanwhile.
+    pub unsafe fn end_and_detach(mut self) -> Ledger {
+        let ledger = self.stop().unwrap_or_default();
+        // SAFETY: it writes one integer. The records have been flushed, and the caller vouches for the rest.
+        unsafe {
+            if output(|it| api::cuptiGetVersion(it)).is_ok_and(|version| version >= FIRST_TO_DETACH_WELL) {
+                _ = api::cuptiFinalize();
+            }
+        }
+        ledger
     }
 
     fn stop(&mut self) -> Option<Ledger> {

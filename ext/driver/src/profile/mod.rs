@@ -13,11 +13,12 @@ pub use ledger::{Activity, Subject, Total};
 
 use crate::context::{Line, Spent, Task};
 use crate::error::fail;
-use crate::{Result, Runtime, run_apart, source, synchronize};
+use crate::{Result, Runtime, jobs_in_flight, run_apart, source, synchronize};
 
 pub struct Profile {
     runtime: &'static Runtime,
     is_open: Cell<bool>,
+    has_settled: Cell<bool>,
     tracing: Cell<Option<Tracing>>,
     began: u64,
 }
@@ -47,7 +48,13 @@ impl Profile {
         if !runtime.observation.begin() {
             fail!(code::PROFILER_ALREADY_STARTED, "a profile is already open, and there can be only one at a time");
         }
-        let mut profile = Self { runtime, is_open: Cell::new(true), tracing: Cell::new(None), began: 0 };
+        let mut profile = Self {
+            runtime,
+            is_open: Cell::new(true),
+            has_settled: Cell::new(false),
+            tracing: Cell::new(None),
+            began: 0,
+        };
         // If the wait is interrupted, the helper is left with the trace, and ends it.
         let task = Task::spawn(move || Tracing::begin(limit))?;
         runtime.poll_until(None, || {
@@ -67,6 +74,7 @@ impl Profile {
         contexts
             .iter()
             .try_for_each(|it| synchronize(it, None).or_else(|e| if it.is_destroyed() { Ok(()) } else { Err(e) }))
+            .map(|()| self.has_settled.set(true))
     }
 
     pub fn end(&self) -> Result<Report> {
@@ -76,8 +84,17 @@ impl Profile {
         let [waiting, compiling] = [Spent::Waiting, Spent::Compiling].map(|on| observation.spent(on));
         self.is_open.set(false);
         let lines = observation.end();
-        let ledger = self.runtime.run_even_in_capture(move || Ok(tracing.end()), Ok)?;
+        let ledger = if self.has_the_driver_to_itself() {
+            // SAFETY: the contexts have just been waited for, and no other thread of the program or the gem is at work.
+            unsafe { tracing.end_and_detach() }
+        } else {
+            self.runtime.run_even_in_capture(move || Ok(tracing.end()), Ok)?
+        };
         Ok(ledger.into_report(lines, duration, waiting, compiling))
+    }
+
+    fn has_the_driver_to_itself(&self) -> bool {
+        self.has_settled.get() && self.runtime.may_block() && self.runtime.captures.get() == 0 && !jobs_in_flight()
     }
 }
 
