@@ -126,6 +126,11 @@ impl<'a> Arguments<'a> {
                 let access = Access { user: User::Kernel, writes: slot.may_write };
                 slot.address(region, element).inspect(|_| self.touches.push(region.touch(access)))
             }
+            Argument::Struct(bytes, []) if slot.holds_struct(bytes) => {
+                self.bytes[slot.offset.into()..][..bytes.len()].copy_from_slice(bytes);
+                self.given += 1;
+                return true;
+            }
             _ => None,
         };
         let Some(bits) = bits else { return false };

@@ -22,6 +22,7 @@ pub(super) struct Slot {
     pub may_write: bool,
     size: u8,
     is_real: bool,
+    is_aggregate: bool,
 }
 
 #[inline(always)]
@@ -54,6 +55,7 @@ impl Slot {
             may_write: !pointee.is_const,
             size: size.try_into().ok()?,
             is_real: matches!(takes, Takes::Scalar(Scalar::Float | Scalar::Double)),
+            is_aggregate: matches!(takes, Takes::Bytes | Takes::BytesOrEnum | Takes::Unknown),
         })
     }
 
@@ -78,6 +80,11 @@ impl Slot {
     #[inline(always)]
     pub fn exact(&self, scalar: Scalar, bits: u64) -> Option<u64> {
         (scalar.size() == self.size.into()).then_some(bits & self.mask)
+    }
+
+    #[inline(always)]
+    pub fn holds_struct(&self, bytes: &[u8]) -> bool {
+        self.is_aggregate && bytes.len() == self.size.into()
     }
 
     #[inline(always)]

@@ -27,22 +27,22 @@ pub fn launch(function: FunctionObj, shape: &Shape, stream: Option<&Stream>, val
             arguments.take_as_it_is(Argument::Number(Number::Integer(integer.into())))
         } else if let Some(float) = raw::flonum(value) {
             arguments.take_as_it_is(Argument::Number(Number::Float(float)))
+        } else if let Some(exact) = Obj::<Exact>::cast(value) {
+            arguments.take_as_it_is(exact.argument())
         } else {
-            Obj::<Exact>::cast(value).is_some_and(|exact| arguments.take_as_it_is(exact.argument()))
+            push_if_struct(&mut arguments, value, (function, index))?
         };
         if !is_taken {
-            convert(&mut arguments, value, (function, index))?;
+            convert(&mut arguments, value)?;
         }
     }
     Ok(arguments.launch(shape, stream)?)
 }
 
 #[cold]
-fn convert(arguments: &mut Arguments, value: Value, parameter: (FunctionObj, usize)) -> Result<()> {
+fn convert(arguments: &mut Arguments, value: Value) -> Result<()> {
     let pushed = if let Some(place) = Obj::<Place>::cast(value) {
         arguments.push(Argument::Memory(&place.region, place.scalar()))
-    } else if let Some(layout) = struct_type(value, parameter) {
-        return push_struct(arguments, layout, value);
     } else if let Some(exact) = Obj::<Exact>::cast(value) {
         arguments.push(exact.argument())
     } else if let Some(texture) = Obj::<Texture>::cast(value) {
@@ -84,11 +84,17 @@ fn struct_type(value: Value, (function, index): (FunctionObj, usize)) -> Option<
     declared.or_else(|| Layout::of(value.class().as_value()).filter(|_| is_struct))
 }
 
-fn push_struct(arguments: &mut Arguments, layout: &Layout, value: Value) -> Result<()> {
+#[inline(never)]
+fn push_if_struct(arguments: &mut Arguments, value: Value, parameter: (FunctionObj, usize)) -> Result<bool> {
+    let Some(layout) = struct_type(value, parameter) else { return Ok(false) };
     let mut bytes = SmallVec::<[u8; 128]>::from_elem(0, layout.size());
     let encoded = layout.encode(value, &mut bytes, &mut |region: &Region| arguments.use_memory(region, true));
     encoded.map_err(|Error(error)| arguments.about_next(error))?;
-    Ok(arguments.push(Argument::Struct(&bytes, &[]))?)
+    let argument = Argument::Struct(&bytes, &[]);
+    if !arguments.take_as_it_is(argument) {
+        arguments.push(argument)?;
+    }
+    Ok(true)
 }
 
 /// The commonest first.
