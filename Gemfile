@@ -11,6 +11,8 @@ gem "rbs"
 gem "rspec", "~> 3.12"
 gem "yard", "~> 0.9"
 
+gem "fiddle" if RUBY_VERSION >= "4.0"
+
 # The versions that bin/setup gets from Debian, so that both give one verdict. They predate Ruby 3.4.
 if RUBY_VERSION < "3.4"
   gem "rubocop", "~> 1.39.0"

@@ -20,6 +20,14 @@ RSpec.describe "CUEnumerator, against Array", :nvrtc do
       end
     end
 
+    it "keeps one call's options from the next, and takes a frozen array" do
+      x = array(:double, [0.1])
+      sums = [{}, { precision: :single }, {}].map { |options| x.gpu(**options).sum { _1 * 3 } }
+
+      expect(sums).to eq([0.1 * 3, [0.3].pack("f").unpack1("f"), 0.1 * 3])
+      expect(array(:int, [1, 2]).freeze.gpu.sum).to eq(3)
+    end
+
     it "zips, also after a selection, and numbers what a selection has left" do
       values = integers(300)
       others = [array(:half, quarters(values.count(&:even?))), array(:bool, values.select(&:even?).map(&:negative?))]

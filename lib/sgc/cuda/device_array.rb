@@ -174,10 +174,10 @@ module SGC
       # @param seed [Integer, nil] for `rand` in the blocks
       # @return [CUEnumerator] whose blocks run on the GPU
       def gpu(precision: :double, seed: nil)
-        return CUEnumerator.__send__(:over, self, precision, seed) if Internal::Native.plain?(self)
-        return CUEnumerator.__send__(:unpacking, self, precision, seed) if type.is_a?(Symbol)
+        return CUEnumerator.__send__(:over, self, precision, seed) if seed || precision != :double || frozen?
 
-        raise TypeError, "an array of structs has no gpu; use CUEnumerator.range(0...a.size).map { a[_1].field }"
+        # An enumerator never changes, and making one is a tenth of a small call.
+        @gpu ||= CUEnumerator.__send__(:over, self, precision, seed)
       end
 
       # Reads the elements a chunk at a time, so Enumerable's methods run on the CPU. {#gpu} has those that do not.

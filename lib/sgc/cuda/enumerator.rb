@@ -33,7 +33,12 @@ module SGC
       # @return [CUEnumerator]
       def self.range(range, precision: :double, seed: nil) = new(Enumeration::Origin.range(range, precision, seed))
 
-      def self.over(array, precision, seed) = new(Enumeration::Origin.new(array, nil, precision, seed))
+      def self.over(array, precision, seed)
+        return new(Enumeration::Origin.new(array, nil, precision, seed)) if Internal::Native.plain?(array)
+        return unpacking(array, precision, seed) if array.type.is_a?(Symbol)
+
+        raise TypeError, "an array of structs has no gpu; use CUEnumerator.range(0...a.size).map { a[_1].field }"
+      end
 
       # A block reads complex numbers and 8-bit floats, which the algorithms do not know.
       def self.unpacking(array, precision, seed)
