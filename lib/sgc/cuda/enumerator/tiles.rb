@@ -10,7 +10,8 @@ module SGC
         Tile = Struct.new(:threads, :bytes, :most_blocks, :longest_span)
 
         COPY = Tile.new(256, 32)
-        REDUCE = Tile.new(512, 64, 1024)
+        # Three blocks for each of a Hopper card's 132 multiprocessors, so that all run at once.
+        REDUCE = Tile.new(512, 64, 396)
         LOOK_BACK = Tile.new(256, 64)
         # Its longest span keeps a block's counts within 32 bits.
         KEYED = Tile.new(512, 32, 1024, 1 << 26)
