@@ -80,11 +80,16 @@ RSpec.describe "SGC::CU.profile", :cupti do
       .to match([["block at #{here(-6)}", here(-3)], [/\A\w+ of block at #{Regexp.escape(here(-5))}\z/, here(-3)]])
   end
 
-  it "sees each round of a graph's loop", :nvrtc do
-    left = CUDeviceArray.fill(:int, 1, 3)
-    graph = CUGraph.capture { CUGraph.while(left) { CUKernel.times(1) { left[_1] -= 1 } } }
-
-    expect(kernels_of(profile { graph.launch }).count { _1.name.start_with?("block at") }).to eq(3)
+  %w[select partition(8).first.push_current].each do |choice|
+    it "sees each round of a loop that was captured before any profile, after #{choice}", :nvrtc do
+      expect(output_of(<<~RUBY)).to eq("[6, 6]\n")
+        CUDevice.get(0).#{choice}
+        left = CUDeviceArray.zeros(:int, 1)
+        graph = CUGraph.capture { left.fill(3) && CUGraph.while(left) { CUKernel.times(1) { left[_1] -= 1 } } }
+        profiles = Array.new(2) { graph.launch && SGC::CU.profile { 2.times { graph.launch } } }
+        p(profiles.map { |profile| profile.events.count { _1.name.start_with?("block at") } })
+      RUBY
+    end
   end
 
   it "covers every thread, and waits for unfinished work" do

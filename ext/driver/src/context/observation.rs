@@ -18,6 +18,7 @@ pub(crate) enum Spent {
 #[derive(Default)]
 pub(crate) struct Observation {
     is_on: Cell<bool>,
+    begun: Cell<u64>,
     spent: [Cell<Duration>; 2],
     lines: RefCell<HashMap<Vec<u8>, Line>>,
 }
@@ -50,7 +51,13 @@ impl Observation {
     pub fn begin(&self) -> bool {
         let is_first = !self.is_on.replace(true);
         self.spent.iter().filter(|_| is_first).for_each(|it| it.set(Duration::ZERO));
+        self.begun.update(|begun| begun + u64::from(is_first));
         is_first
+    }
+
+    /// The number of the open profile.
+    pub fn serial(&self) -> Option<u64> {
+        self.is_on.get().then(|| self.begun.get())
     }
 
     /// Gives the text of each line.

@@ -7,10 +7,11 @@ use cudarc::driver::sys::CUgraphExecUpdateResultInfo;
 
 use super::capture::{self, Captured, Template};
 use super::conditional::first_of;
+use super::executable::{self, Executable};
 use super::steps::{Outlined, Steps};
 use super::{Queues, Resource, Stream, Timeline, Work};
-use crate::api::{self, CUgraphExec};
-use crate::context::{Core, Green, Handle};
+use crate::api;
+use crate::context::Handle;
 use crate::error::{Attempt, fail, output};
 use crate::{Context, Error, Result, code, source};
 
@@ -33,8 +34,6 @@ struct Replay {
     of_peers: Vec<Rc<Resource>>,
 }
 
-struct Executable(CUgraphExec, Rc<Core>, Option<Rc<Green>>);
-
 impl Replay {
     fn new(context: &Context, executable: Rc<Executable>, template: Template, steps: Steps) -> Rc<Self> {
         let outline = steps.outline();
@@ -49,15 +48,11 @@ impl Replay {
 
     fn instantiate(context: &Rc<Context>, Captured { template, steps, holds }: Captured) -> Result<Rc<Self>> {
         let green = context.partition.as_ref().map(|partition| partition.green()).transpose()?;
-        let instantiate = move || {
-            // SAFETY: the graph is alive, and the driver writes one handle.
-            let handle = output(|it| unsafe { api::cuGraphInstantiateWithFlags(it, template.0.raw(), 0) });
-            handle.to("make a graph executable").map(|handle| (Handle::new(handle), template))
-        };
+        let instantiate = move || executable::instantiate(&template).map(|handle| (Handle::new(handle), template));
         let owner = context.home().clone();
         context.core.run_occupying(instantiate, move |(handle, template)| {
             drop(holds);
-            Ok(Self::new(&owner, Rc::new(Executable(handle.raw(), owner.core.clone(), green)), template, steps))
+            Ok(Self::new(&owner, Executable::new(handle.raw(), owner.core.clone(), green), template, steps))
         })
     }
 
@@ -95,8 +90,9 @@ impl Graph {
             let executable = old.executable.clone();
             let mut reason = std::mem::MaybeUninit::<CUgraphExecUpdateResultInfo>::zeroed();
             // SAFETY: both handles are alive, and `reason` is only written.
-            let patch =
-                unsafe { api::cuGraphExecUpdate_v2(executable.0, captured.template.0.raw(), reason.as_mut_ptr()) };
+            let patch = unsafe {
+                api::cuGraphExecUpdate_v2(executable.handle(), captured.template.0.raw(), reason.as_mut_ptr())
+            };
             Ok((captured, patch.is_ok().then_some(executable)))
         })?;
         let replay = match patched {
@@ -145,17 +141,21 @@ impl Graph {
         while !launched {
             let replay = self.replay()?;
             replay.check(&self.context)?;
-            let Replay { steps, name, .. } = &*replay;
+            let Replay { steps, name, executable, .. } = &*replay;
+            if let Some(template) = replay.template.as_ref().filter(|_| steps.has_conditions) {
+                executable.renew_for_profile(template, &self.owner.core, || replay.check(&self.context))?;
+            }
             let work = Work { stack: steps.stack, suspect: Some(name), ..Work::unrecordable(ACTION, &steps.touches) };
-            timeline.submit(&work, |stream| {
+            let ticket = timeline.submit(&work, |stream| {
                 launched = Rc::ptr_eq(&replay, &self.replay()?);
                 if !launched {
                     return Ok(());
                 }
                 replay.of_peers.iter().try_for_each(|it| it.check_reachable(&self.context))?;
                 // SAFETY: the graph, the stream and all the memory and modules that it uses are alive.
-                unsafe { api::cuGraphLaunch(replay.executable.0, stream) }.to(ACTION)
+                unsafe { api::cuGraphLaunch(executable.handle(), stream) }.to(ACTION)
             })?;
+            executable.note_launch(timeline, ticket);
             steps.alarms.iter().for_each(|alarm| Queues::of(&self.context).alarms.watch(timeline, alarm));
         }
         Ok(())
@@ -195,23 +195,10 @@ impl Graph {
 impl Drop for Replay {
     fn drop(&mut self) {
         let (template, executable) = (self.template.take(), self.executable.clone());
-        self.executable.1.when_free(move || match executable.1.enter() {
+        self.executable.core.when_free(move || match executable.core.enter() {
             Ok(_entered) => drop(template),
             // Its context has taken it along.
             Err(_) => std::mem::forget(template),
-        });
-    }
-}
-
-impl Drop for Executable {
-    fn drop(&mut self) {
-        let (handle, core, green) = (self.0, self.1.clone(), self.2.take());
-        self.1.when_free(move || {
-            let _outlasts_the_graph = green;
-            if let Ok(_entered) = core.enter() {
-                // SAFETY: this was its only owner. The driver keeps it until replays in flight are done.
-                _ = unsafe { api::cuGraphExecDestroy(handle) };
-            }
         });
     }
 }

@@ -5,6 +5,7 @@ mod branches;
 mod capture;
 mod conditional;
 mod event;
+mod executable;
 mod graph;
 mod launches;
 mod partition;
