@@ -7,7 +7,7 @@ module Bench
   class DeviceWork
     include Words
 
-    def trials = [*generators, gemm, spmv, fft, axpy, threads, timeout]
+    def trials = [*generators, gemm, spmv, fft, axpy, threads, idle_thread, timeout]
 
     private
 
@@ -46,6 +46,12 @@ module Bench
     def threads
       one = ruby(:threads, 1, as: "one thread")
       Trial.new([row("eight threads, eight kernels", ruby(:threads, 8), one, at_most(1.2))], rounds: 7)
+    end
+
+    def idle_thread(nanoseconds = 300_000)
+      alone = in_worker(:ruby_apart, :wait, nanoseconds, as: "no other thread")
+      ours = ruby(:wait_beside_thread, nanoseconds)
+      Trial.new([row("wait for 300 us, beside an idle thread", ours, alone, at_most(1.02))], rounds: 15, batch: 20)
     end
 
     def timeout = Trial.new([row("Timeout ends a wait, late by", ruby(:timeout), nil, at_most(0.05))], rounds: 3)

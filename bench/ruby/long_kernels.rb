@@ -19,6 +19,19 @@ module Cases
       end
     end
 
+    def wait
+      spin = kernels.function("spin")
+      clock { |left| left.times { spin.call(size, grid: 1, block: 1, stream:) && stream.synchronize } }
+    end
+
+    def wait_beside_thread
+      idle = Thread.new { sleep }
+      Thread.pass until idle.stop?
+      wait
+    ensure
+      idle.kill.join
+    end
+
     def timeout
       @total = Array.new(count) { while_busy { lateness } }.sum
       stream.synchronize
