@@ -16,7 +16,7 @@ RSpec.describe "CUEnumerator's algorithms at the edges of their tiles", :nvrtc d
   end
 
   # A vector, a warp's load and a block's load.
-  def short_edges(tile) = around_edges(4, 128, 256, tile.threads * 4, tile.threads * 8)
+  def short_edges(tile) = around_edges(4, 128, 256, *[4, 8, 16].map { tile.threads * _1 })
 
   def expect_sums(size, keys, room)
     pairs = integers(size, 0...keys).zip(quarters(size))

@@ -36,6 +36,14 @@ template <int Width, class T> __device__ Vector<T, Width> load_vector(const T* f
   return {};
 }
 
+// For a whole warp.
+template <class T> __device__ void prefetch(const T* from, int count) {
+  constexpr int line = 128 / sizeof(T);
+#pragma unroll 1
+  for (int at = lane() * line; at < count; at += lanes * line)
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(from + at)));
+}
+
 template <class Result, int Threads, int Loads, int Width, class Steps, class... Stored> struct Pipeline {
   using Value = Result;
   using Neighbours = Group<Value, Width>;
@@ -50,6 +58,10 @@ template <class Result, int Threads, int Loads, int Width, class Steps, class...
   Row<const Stored*...> columns;
   // void(Element&, Index, Stored..., keep), which calls `keep` with the value unless it filters the element out.
   Steps steps;
+  bool fetches_ahead;
+
+  // For tiles that go out in order. Each has the cache fetch a later one, so that memory stays busy during look-backs.
+  __device__ Pipeline fetching_ahead() const { return {run, size, columns, steps, true}; }
 
   __device__ static Index start(Index block, Index span) { return (block * warps + whole_warp()) * span; }
 
@@ -63,6 +75,17 @@ template <class Result, int Threads, int Loads, int Width, class Steps, class...
     run.report(failure);
   }
 
+  // The caches of earlier cards may be too small to keep what it fetches.
+  template <int... Column> __device__ void fetch_ahead(Index first, Numbers<Column...>) const {
+#if __CUDA_ARCH__ >= 900
+    if constexpr (sizeof...(Stored) > 0) {
+      constexpr int bytes_ahead = 4 << 20;
+      first += bytes_ahead / (sizeof(Stored) + ...) / batch * batch;
+      if (first + batch <= size) (prefetch(field<Column>(columns) + first, batch), ...);
+    }
+#endif
+  }
+
   template <class Take, class Visit, int... Column>
   __device__ void walk_batch(Index first, int count, Element& failure, Take take, Visit visit, Numbers<Column...>) const {
     first += lane() * Width;
@@ -71,6 +94,7 @@ template <class Result, int Threads, int Loads, int Width, class Steps, class...
 #pragma unroll
     for (int load = 0; load < Loads; load++)
       loaded[load] = {load_vector<Width>(field<Column>(columns) + first + load * stride, left - load * stride)...};
+    if (fetches_ahead) fetch_ahead(first - lane() * Width, Columns());
 
     // The steps stand in the code only once for each item: moving the registers up costs less than compiling more.
 #pragma unroll 1
@@ -103,7 +127,7 @@ template <class Result, int Threads, int Loads, int Width, class Steps, class...
 template <class Value, int Threads, int Loads, int Width, class Steps, class... Stored>
 __device__ Pipeline<Value, Threads, Loads, Width, Steps, Stored...> fuse(Run run, Index size, Row<const Stored*...> columns,
                                                                         Steps steps) {
-  return {run, size, columns, steps};
+  return {run, size, columns, steps, false};
 }
 
 // Writes each element to its own index; with no columns, it only runs the steps. A warp takes one batch, since a loop

@@ -14,7 +14,7 @@ __device__ void select(const Input& input, const Columns& out, Index room, Index
   auto* kept = of_warps[warp()];
 
   int total = 0;
-  input.walk(input.start(tile, span), span, Ignore(), [&](const auto& group) {
+  input.fetching_ahead().walk(input.start(tile, span), span, Ignore(), [&](const auto& group) {
     int place = total;
 #pragma unroll
     for (bool is_kept : group.kept) place += __popc(__ballot_sync(all_lanes, is_kept) & ((1u << lane()) - 1));

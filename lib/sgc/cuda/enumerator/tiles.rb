@@ -7,9 +7,9 @@ module SGC
       module Tiles
         # `bytes` is how much a thread has in flight at once. Past `most_blocks`, each block takes a longer share.
         # Without that, a block's share is fixed.
-        Tile = Struct.new(:threads, :bytes, :most_blocks, :longest_span)
+        Tile = Struct.new(:threads, :bytes, :most_blocks, :longest_span, :most_loads)
 
-        COPY = Tile.new(256, 32)
+        COPY = Tile.new(128, 64).tap { _1.most_loads = 2 }
         # Three blocks for each of a Hopper card's 132 multiprocessors, so that all run at once.
         REDUCE = Tile.new(512, 64, 396)
         LOOK_BACK = Tile.new(256, 64)
@@ -52,11 +52,11 @@ module SGC
 
         # The lists hold the bytes of each column's element. `waiting` is the row that a tile keeps in shared memory.
         def initialize(tile, inputs, outputs = [], aligned:, waiting: nil)
-          @threads, bytes, @most_blocks, @longest_span = *tile
+          @threads, bytes, @most_blocks, @longest_span, most_loads = *tile
           @warps = @threads / LANES
           @items = waiting ? items_of(waiting) : MOST_ITEMS
           @width = aligned && inputs.any? ? [VECTOR_BYTES / (inputs + outputs).max, WIDEST, @items].min : 1
-          @loads = inputs.any? ? (bytes / @width / inputs.sum).clamp(1, [MOST_LOADS, @items / @width].min) : 1
+          @loads = inputs.any? ? loads_of(bytes / inputs.sum, most_loads || MOST_LOADS) : 1
           @fixed_span = LANES * (waiting ? @items : @width * @loads)
         end
 
@@ -75,6 +75,8 @@ module SGC
         def to_s = "#{@threads}, #{@loads}, #{@width}"
 
         private
+
+        def loads_of(elements, most) = ([elements, @items].min / @width).clamp(1, most)
 
         def parts(size, each) = size > each ? (size + each - 1) / each : 1
 
