@@ -35,7 +35,7 @@ module SGC
           known = @entries[place]&.find(block, argument_types, options, usage, values)
           return known if known
 
-          add(place, block, argument_types.dup, options, usage)
+          add(place, block, argument_types.freeze, options, usage)
           # Following the new trail gives the values. It fails only if another thread has changed one's kind meanwhile.
           fetch(block, argument_types, options, usage, values)
         end
