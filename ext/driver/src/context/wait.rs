@@ -3,7 +3,7 @@
 use std::rc::Weak;
 use std::time::{Duration, Instant};
 
-use super::{Runtime, Spent};
+use super::{Runtime, Spent, jobs_in_flight};
 use crate::error::fail;
 use crate::{Result, source};
 
@@ -93,7 +93,12 @@ impl Runtime {
                 fail!(Timeout, "the device was still busy after {:.3} s; its work goes on", timeout.as_secs_f64());
             }
             if waited < spin {
-                std::hint::spin_loop();
+                // A helper may have no core but this one.
+                if jobs_in_flight() {
+                    std::thread::yield_now()
+                } else {
+                    std::hint::spin_loop()
+                }
                 continue;
             }
             self.host.pause((waited / SLEEP_DIVISOR).min(LONGEST_SLEEP))?;

@@ -252,12 +252,14 @@ pub fn is_alone() -> bool {
 pub fn sleep(duration: Duration) -> Result<()> {
     // The system overshoots any sleep by more than this, so a shorter one only gives way to threads that are ready.
     const SHORTEST: Duration = Duration::from_micros(30);
+    // That keeps the core, which a helper may need.
+    let keeps_core = duration < SHORTEST && !sgc_driver::jobs_in_flight();
     // SAFETY: they take any duration, and `protect` catches what an interrupt raises.
     protect(|| unsafe {
         match scheduler() {
             Some(it) => _ = rb_sys::rb_fiber_scheduler_kernel_sleep(it, rb_sys::rb_float_new(duration.as_secs_f64())),
             None if duration.is_zero() => rb_sys::rb_thread_check_ints(),
-            None if duration < SHORTEST => rb_sys::rb_thread_schedule(),
+            None if keeps_core => rb_sys::rb_thread_schedule(),
             None => rb_sys::rb_thread_wait_for(rb_sys::timeval { tv_sec: 0, tv_usec: duration.subsec_micros().into() }),
         }
         rb_sys::Qnil as VALUE
