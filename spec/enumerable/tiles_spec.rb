@@ -2,9 +2,10 @@
 
 require_relative "helpers"
 
-# On a GPU, also run this file under compute-sanitizer, once with each of its tools:
+# On a GPU, also run this file under compute-sanitizer, once with each of its tools. The last example takes 40 GB and
+# is too slow for racecheck, so the tag leaves it out:
 #
-#   compute-sanitizer --tool racecheck --error-exitcode 1 ruby -S rspec spec/enumerable/tiles_spec.rb
+#   compute-sanitizer --tool racecheck --error-exitcode 1 ruby -S rspec --tag ~gpu spec/enumerable/tiles_spec.rb
 RSpec.describe "CUEnumerator's algorithms at the edges of their tiles", :nvrtc do
   include EnumerableHelpers
 
