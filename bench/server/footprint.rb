@@ -21,14 +21,14 @@ module Server
       @trim = Fiddle::Function.new(Fiddle::Handle::DEFAULT["malloc_trim"], [Fiddle::TYPE_SIZE_T], Fiddle::TYPE_INT)
     end
 
-    def sample_under_load = @samples << host
+    def sample_under_load = @samples << @watch.doing("measuring the host") { host }
 
     def measure_at_rest
       readings = Array.new(SETTLING_ROUNDS) do
-        GC.start
+        @watch.doing("collecting at rest") { GC.start }
         sleep 0.15
         # What malloc keeps in each thread's arena is not in use.
-        @trim.call(0)
+        @watch.doing("malloc_trim") { @trim.call(0) }
         [host, @watch.doing("measuring the device") { device }]
       end
       @figures.values_at("host at rest", "device at rest").zip(readings.transpose) { |all, new| all << new.min }

@@ -24,19 +24,22 @@ module Server
     # Gives a line for each failure.
     def run(seconds)
       puts "#{CUContext.device.name}, Ruby #{RUBY_VERSION}, #{THREADS} threads, #{@machine.room / MIB} MiB of room"
+      # Before the watch begins: Ruby itself holds the GVL for tens of milliseconds to make their large Strings.
       handlers = Array.new(THREADS) { Requests.new(@machine, @watch, seed: _1, largest: @machine.room / 2 / THREADS) }
-      while_busy do
-        shift(handlers, seconds * WARM_UP) { nil } &&
-          shift(handlers, seconds * (1 - WARM_UP)) { @footprint.sample_under_load }
-      end
+      @watch.over { while_busy { serve(handlers, seconds) } }
       report
     end
 
     private
 
+    def serve(handlers, seconds)
+      shift(handlers, seconds * WARM_UP) { nil } &&
+        shift(handlers, seconds * (1 - WARM_UP)) { @footprint.sample_under_load }
+    end
+
     def while_busy
       busy = true
-      Thread.new do
+      thread = Thread.new do
         noting_errors do
           CUStreamContext.local(0).with do
             @watch.doing("keeping the GPU busy") { @machine.keep_busy { @watch.doing(nil) { busy } } }
@@ -45,10 +48,10 @@ module Server
       end
       yield
       busy = false
+      thread.join(Stalls::PATIENCE)
     end
 
     def report
-      @watch.stop
       puts summary, @watch.stalls.summary, @footprint.summary
       [*errors, *@footprint.failures, *@watch.stalls.failures]
     end

@@ -19,8 +19,19 @@ module Server
     def initialize
       @marks = []
       @stalls = Stalls.new
-      @ticker = Thread.new { tick until @stopping }
-      @ticker.abort_on_exception = true
+    end
+
+    # Looks for stalls while the block runs.
+    def over
+      watching = true
+      ticker = Thread.new { tick while watching }
+      ticker.abort_on_exception = true
+      mark(nil)
+      yield
+      watching = false
+      ticker.join
+      note_marks
+      @stalls.finish
     end
 
     def doing(operation)
@@ -31,16 +42,14 @@ module Server
       mark(outer)
     end
 
-    def stop
-      @stopping = true
-      @ticker.join
-      @stalls.finish
-    end
-
     private
 
     def tick
       sleep TICK
+      note_marks
+    end
+
+    def note_marks
       mark(nil)
       @marks.shift(@marks.size).sort_by!(&:time).each_with_index do |earlier, index|
         mark(nil) if index % 256 == 255
