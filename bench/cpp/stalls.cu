@@ -1,6 +1,8 @@
 // Shows which driver calls wait for another stream's running kernel, and which calls of other threads they hold up.
 //
 //   nvcc -O2 -std=c++17 -arch=native bench/cpp/stalls.cu -o stalls -lcuda && ./stalls
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <atomic>
 #include <cstdio>
@@ -33,11 +35,17 @@ static double milliseconds(const Call& call) {
   return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
 }
 
+static void use_new_page() {
+  void* page = mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  *static_cast<volatile char*>(page) = 1;
+  munmap(page, 1);
+}
+
 class Probe {
  public:
   CUstream slow = new_stream(), idle = new_stream();
 
-  // Times `call` beside a long kernel, and the worst delay of another thread's launches and queries meanwhile.
+  // Times `call` beside a long kernel, and the worst delay of other threads' launches, queries and new pages.
   void operator()(const char* name, const Call& call, const Call& prepare = [] {}) {
     OK(cuCtxSynchronize());
     spin<<<1, 1, 0, slow>>>(KERNEL_MS * 1000000);
@@ -50,13 +58,14 @@ class Probe {
         for (; !over; std::this_thread::sleep_for(std::chrono::milliseconds(1))) worst = std::max(worst, milliseconds(other));
       });
     };
-    double launch = 0, query = 0;
-    std::thread watchers[] = {watch(launch, [&] { spin<<<1, 1, 0, watched>>>(0); }), watch(query, [&] { cuEventQuery(event); })};
+    double launch = 0, query = 0, page = 0;
+    std::thread watchers[] = {watch(launch, [&] { spin<<<1, 1, 0, watched>>>(0); }), watch(query, [&] { cuEventQuery(event); }),
+                              watch(page, use_new_page)};
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
     double own = milliseconds(call);
     over = true;
     for (auto& watcher : watchers) watcher.join();
-    printf("%-44s %8.1f %8.1f %8.1f\n", name, own, launch, query);
+    printf("%-44s %8.1f %8.1f %8.1f %8.1f\n", name, own, launch, query, page);
   }
 
  private:
@@ -74,7 +83,7 @@ int main() {
   OK(cuMemAlloc(&memory, 1 << 20));
   OK(cuMemAlloc(&small, 8));
   OK(cuMemHostAlloc(&pinned, 1 << 20, 0));
-  printf("Milliseconds, beside a kernel of %u\n%-44s %8s %8s %8s\n", KERNEL_MS, "", "itself", "a launch", "a query");
+  printf("Milliseconds, beside a kernel of %u\n%-44s %8s %8s %8s %8s\n", KERNEL_MS, "", "itself", "a launch", "a query", "a page");
 
   probe("nothing", [] { std::this_thread::sleep_for(std::chrono::milliseconds(20)); });
   std::vector<CUstream> streams(100);

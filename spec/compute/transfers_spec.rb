@@ -165,6 +165,19 @@ RSpec.describe "Transfers" do
     expect(array.to_a).to eq([*0...3000] + ([2999] * 999) + [0])
   end
 
+  it "goes on when some of the contexts that raced to pin the chunks are destroyed" do
+    expect(output_of(<<~RUBY)).to eq("[true, true, true]\ntrue\ntrue\n")
+      data = Random.bytes(30_000_000)
+      copies = ->(context) { context.with { CUDeviceArray.from(:uint8, data).to_binary == data } }
+      contexts = Array.new(3) { CUContext.create(CUDevice.get(0)).tap { CUContext.pop_current } }
+      p contexts.map { |context| Thread.new { copies.call(context) } }.map(&:value)
+      contexts.each_cons(2) do |gone, left|
+        gone.destroy
+        p copies.call(left)
+      end
+    RUBY
+  end
+
   describe "in a process of their own", :simulated do
     it "pin at most 64 MiB, and make no second copy on the host" do
       pinned, growth = output_of(<<~RUBY).split.map(&:to_i)
@@ -180,6 +193,17 @@ RSpec.describe "Transfers" do
 
       expect(pinned).to be_between(1, 64 << 20)
       expect(growth).to be < 128 << 20
+    end
+
+    it "pin at most 4 MiB at a time, since other threads can get no new page meanwhile" do
+      pinned, calls = output_of(<<~RUBY).split.map(&:to_i)
+        CUDevice.get(0).select
+        CUDeviceArray.from(:uint8, "x" * (4 << 20))
+        native = SGC.const_get(:Internal)::Native
+        puts native.census.to_h["pinned_bytes"], native.calls("cuMemHostAlloc")
+      RUBY
+
+      expect(pinned).to be_between(1, calls * (4 << 20))
     end
 
     it "still copy when no pinned memory is to be had" do

@@ -43,9 +43,9 @@ impl fmt::Display for Direction {
 pub(super) struct Staging {
     threads: OnceCell<usize>,
     workers: RefCell<Vec<Sender<Shift>>>,
-    /// The pinned chunks, and the context with which they would vanish.
-    block: RefCell<Option<(Rc<Core>, u64)>>,
-    /// Their allocation. Whoever asks next collects it, since the Fiber that began it may be suspended.
+    /// Each thread's pinned chunks, and the context with which they would vanish.
+    blocks: RefCell<Vec<(Rc<Core>, u64)>>,
+    /// The next one's allocation. Whoever asks next collects it, since the Fiber that began it may be suspended.
     allocating: RefCell<Option<(Rc<Core>, Task<u64>)>>,
     running: RefCell<Option<Arc<Job>>>,
 }
@@ -69,8 +69,8 @@ impl Lanes {
     }
 }
 
-/// One worker's part in a job, and what must last while it works: the chunks' context, and the process.
-struct Shift(Arc<Job>, Arc<(Pass, Busy)>);
+/// One worker's part in a job, and what must last while it works: the chunks' contexts, and the process.
+struct Shift(Arc<Job>, Arc<(Vec<Pass>, Busy)>);
 
 /// The end of a transfer that is not on the device.
 enum Outside {
@@ -82,7 +82,7 @@ enum Outside {
 
 struct Job {
     gate: Arc<Gate>,
-    block: u64,
+    blocks: Vec<u64>,
     lanes: Vec<Handle<CUstream_st>>,
     device: u64,
     host: Outside,
@@ -144,11 +144,12 @@ impl Staging {
         let chunk = chunk.clamp(SMALLEST_CHUNK, LARGEST_CHUNK);
         let threads = self.threads().min(bytes.div_ceil(chunk * CHUNKS_PER_THREAD as u64) as usize);
         let lanes = Lanes::at_least(context, threads * CHUNKS_PER_THREAD)?;
-        let Some((pass, block)) = self.take_turn(context, alive)? else { return Ok(false) };
+        let Some(held) = self.take_turn(context, alive)? else { return Ok(false) };
+        let (passes, blocks) = held.into_iter().unzip();
         self.hire(threads)?;
         let job = Arc::new(Job {
             gate: context.core.gate.clone(),
-            block,
+            blocks,
             lanes,
             device,
             host,
@@ -162,7 +163,7 @@ impl Staging {
             failure: Mutex::default(),
         });
         self.running.replace(Some(job.clone()));
-        let guards = Arc::new((pass, Busy::begin()));
+        let guards = Arc::new((passes, Busy::begin()));
         for worker in &self.workers.borrow()[..threads] {
             if worker.send(Shift(job.clone(), guards.clone())).is_err() {
                 job.fail(Error::driver(code::UNKNOWN, "a copying thread of sgc-cuda has ended"));
@@ -180,37 +181,41 @@ impl Staging {
     }
 
     /// Waits until no transfer runs and the chunks exist. Nothing may wait between this and starting the job.
-    fn take_turn(&self, context: &Context, alive: &dyn Fn() -> Result<()>) -> Result<Option<(Pass, u64)>> {
-        let mut block = None;
+    fn take_turn(&self, context: &Context, alive: &dyn Fn() -> Result<()>) -> Result<Option<Vec<(Pass, u64)>>> {
+        let mut blocks = None;
         let waited = context.core.runtime().wait_until(None, || {
             alive()?;
             if self.running.borrow().as_ref().is_none_or(|job| job.is_over()) {
-                block = self.block_or_begin_allocating(context)?;
+                blocks = self.blocks_or_pin_next(context)?;
             }
-            Ok(block.is_some())
+            Ok(blocks.is_some())
         });
         match waited {
             Err(error) if error.code() == Some(code::OUT_OF_MEMORY) => Ok(None),
-            waited => waited.map(|()| block),
+            waited => waited.map(|()| blocks),
         }
     }
 
-    fn block_or_begin_allocating(&self, context: &Context) -> Result<Option<(Pass, u64)>> {
-        let mut allocating = self.allocating.borrow_mut();
+    /// Pins one block at a time, because any thread that needs a new page of memory meanwhile stands still.
+    fn blocks_or_pin_next(&self, context: &Context) -> Result<Option<Vec<(Pass, u64)>>> {
+        let (mut blocks, mut allocating) = (self.blocks.borrow_mut(), self.allocating.borrow_mut());
         if let Some((owner, task)) = allocating.clone() {
             let Some(allocated) = task.take() else { return Ok(None) };
             *allocating = None;
             if !owner.is_destroyed() {
-                self.block.replace(Some((owner, allocated?)));
+                blocks.push((owner, allocated?));
             }
         }
-        let block = self.block.borrow().clone().filter(|(owner, _)| !owner.is_destroyed());
-        if let Some(held) = block.and_then(|(owner, address)| Some((owner.gate.pass()?, address))) {
+        let mut held = Vec::with_capacity(blocks.len());
+        blocks.retain(|(owner, address)| {
+            let pass = owner.gate.pass().filter(|_| !owner.destroyed.get());
+            pass.map(|pass| held.push((pass, *address))).is_some()
+        });
+        if held.len() == self.threads() {
             return Ok(Some(held));
         }
         let (gate, occupied) = (context.core.gate.clone(), context.core.gate.occupy());
-        let bytes = (self.threads() * CHUNKS_PER_THREAD) as u64 * LARGEST_CHUNK;
-        let task = Task::spawn(move || pin(&gate, occupied, bytes))?;
+        let task = Task::spawn(move || pin(&gate, occupied, CHUNKS_PER_THREAD as u64 * LARGEST_CHUNK))?;
         *allocating = Some((context.core.clone(), task));
         Ok(None)
     }
@@ -255,8 +260,8 @@ impl Job {
         let mut in_flight = [None; CHUNKS_PER_THREAD];
         let mut result = Ok(());
         for turn in (0..CHUNKS_PER_THREAD).cycle() {
-            let slot = worker * CHUNKS_PER_THREAD + turn;
-            let (stage, lane) = ((self.block + slot as u64 * LARGEST_CHUNK) as *mut u8, self.lanes[slot].raw());
+            let stage = (self.blocks[worker] + turn as u64 * LARGEST_CHUNK) as *mut u8;
+            let lane = self.lanes[worker * CHUNKS_PER_THREAD + turn].raw();
             // SAFETY: the stage and its lane are this thread's alone and are held by the passes; the stage is reused
             // only after its lane is idle; each claim is in bounds; and the caller holds both ends until the job is over.
             unsafe {
