@@ -15,7 +15,9 @@ RSpec.describe "Two ranks", :nccl do
   def reports(*arguments)
     places = SGC::CU.simulated? ? [{}] : %w[0 1].map { job.merge("RANK" => _1) }
     results = places.map { |env| Thread.new { ruby(scenarios, *arguments, env:) } }.map(&:value)
-    expect(results.first).to have_attributes(err: "", status: be_success)
+    # Rank 0's error may only say that the other one has ended.
+    endings = results.map.with_index { |result, rank| "Rank #{rank}: #{result.status}\n#{result.err}" }.join
+    expect(results.first).to have_attributes(err: "", status: be_success), endings
     parse(results.map(&:out).join)
   end
 
