@@ -12,12 +12,13 @@ RSpec.describe "Two ranks", :nccl do
 
   def parse(text) = text.lines.grep(/\A\[\d,/).to_h { JSON.parse(_1, symbolize_names: true) }
 
+  # Rank 0's error may only say that the other one has ended.
+  def endings(results) = results.map.with_index { |result, rank| "Rank #{rank}: #{result.status}\n#{result.err}" }.join
+
   def reports(*arguments)
     places = SGC::CU.simulated? ? [{}] : %w[0 1].map { job.merge("RANK" => _1) }
     results = places.map { |env| Thread.new { ruby(scenarios, *arguments, env:) } }.map(&:value)
-    # Rank 0's error may only say that the other one has ended.
-    endings = results.map.with_index { |result, rank| "Rank #{rank}: #{result.status}\n#{result.err}" }.join
-    expect(results.first).to have_attributes(err: "", status: be_success), endings
+    expect(results.first).to have_attributes(err: "", status: be_success), endings(results)
     parse(results.map(&:out).join)
   end
 
